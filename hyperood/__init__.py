@@ -1,0 +1,45 @@
+"""Find the graphs, molecules or nodes that are unlike the ones you trained on."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hyperood.detectors.embedding import EmbeddingDetector
+    from hyperood.detectors.graph import GraphDetector
+    from hyperood.detectors.hgoodd import HGOODD
+    from hyperood.detectors.lmn import LMN
+    from hyperood.detectors.loading import load
+    from hyperood.detectors.node import NodeDetector
+    from hyperood.io import read_graphs
+
+__version__ = "0.1.0"
+__all__ = [
+    "HGOODD",
+    "LMN",
+    "EmbeddingDetector",
+    "GraphDetector",
+    "NodeDetector",
+    "load",
+    "read_graphs",
+]
+
+# Loaded on first use, so that `hyperood --help` does not wait for torch.
+_HOMES = {
+    "HGOODD": "detectors.hgoodd",
+    "LMN": "detectors.lmn",
+    "EmbeddingDetector": "detectors.embedding",
+    "GraphDetector": "detectors.graph",
+    "NodeDetector": "detectors.node",
+    "load": "detectors.loading",
+    "read_graphs": "io",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hyperood' has no attribute {name!r}")
+    return getattr(import_module(f"hyperood.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,128 @@
+"""Many graphs in a few flat arrays: the one form that every encoder reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hyperood.data.encodings import structural_encoding
+
+
+@dataclass(frozen=True, eq=False)
+class Graphs:
+    """G simple undirected graphs, with N nodes and E directed edges in all.
+
+    Together they are one block-diagonal CSR adjacency. Each edge is stored in both directions,
+    each node's neighbours ascend, and there are no self-loops or repeats. A record that could not
+    be read keeps its place, as a graph with no nodes and a reason under `errors`.
+
+    Attributes:
+        node_ptr: (G + 1,) int64. Graph g has nodes `node_ptr[g]` to `node_ptr[g + 1]`.
+        edge_ptr: (N + 1,) int64. Node v has edges `edge_ptr[v]` to `edge_ptr[v + 1]`.
+        neighbors: (E,) int64, the node at the far end of each edge, numbered across all graphs.
+        edge_labels: (E,) int64 categories; zeros where there are none.
+        labels: (N, L) int64 categories. A value means the same in every data set. L may be 0.
+        attributes: (N, A) finite float32. A may be 0.
+        source_nodes: (N,) int64, each node's index in its graph or molecule as the user gave it.
+        ids: (G,) object array of str.
+        smiles: (G,) object array of str: molecules as the user gave them, "" for other graphs.
+        errors: (G,) object array of str: why a record is unreadable, or "".
+    """
+
+    node_ptr: NDArray[np.int64]
+    edge_ptr: NDArray[np.int64]
+    neighbors: NDArray[np.int64]
+    edge_labels: NDArray[np.int64]
+    labels: NDArray[np.int64]
+    attributes: NDArray[np.float32]
+    source_nodes: NDArray[np.int64]
+    ids: NDArray[np.object_]
+    smiles: NDArray[np.object_]
+    errors: NDArray[np.object_]
+
+    def __len__(self) -> int:
+        return len(self.node_ptr) - 1
+
+    def __repr__(self) -> str:
+        return f"Graphs({len(self)} graphs, {len(self.labels)} nodes)"
+
+    def __getitem__(self, index: slice | ArrayLike) -> "Graphs":
+        """Select graphs by a position, a slice, a mask or an array of positions."""
+        rows = np.atleast_1d(np.arange(len(self))[index])  # type: ignore[index]
+        nodes, node_ptr = gather_ranges(self.node_ptr, rows)
+        edges, edge_ptr = gather_ranges(self.edge_ptr, nodes)
+        shift = np.repeat(node_ptr[:-1] - self.node_ptr[rows], np.diff(edge_ptr[node_ptr]))
+        chosen = Graphs(
+            node_ptr,
+            edge_ptr,
+            self.neighbors[edges] + shift,
+            self.edge_labels[edges],
+            self.labels[nodes],
+            self.attributes[nodes],
+            self.source_nodes[nodes],
+            self.ids[rows],
+            self.smiles[rows],
+            self.errors[rows],
+        )
+        if "structure" in vars(self):
+            vars(chosen)["structure"] = self.structure[nodes]
+        return chosen
+
+    @staticmethod
+    def concat(parts: Sequence["Graphs"]) -> "Graphs":
+        """Join packs that have the same label and attribute widths."""
+
+        def joined(name: str) -> NDArray:
+            return np.concatenate([getattr(part, name) for part in parts])
+
+        first_nodes = offsets([len(part.labels) for part in parts])
+        neighbors = [part.neighbors + first for part, first in zip(parts, first_nodes, strict=False)]
+        return Graphs(
+            offsets(joined("sizes")),
+            offsets(joined("degrees")),
+            np.concatenate(neighbors),
+            *map(joined, ("edge_labels", "labels", "attributes", "source_nodes")),
+            *map(joined, ("ids", "smiles", "errors")),
+        )
+
+    @property
+    def sizes(self) -> NDArray[np.int64]:
+        """(G,) node counts."""
+        return np.diff(self.node_ptr)
+
+    @property
+    def degrees(self) -> NDArray[np.int64]:
+        """(N,) neighbour counts."""
+        return np.diff(self.edge_ptr)
+
+    @property
+    def batch(self) -> NDArray[np.int64]:
+        """(N,) the graph of each node."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    @property
+    def edge_index(self) -> NDArray[np.int64]:
+        """(2, E) both ends of each directed edge."""
+        return np.stack([np.repeat(np.arange(len(self.labels)), self.degrees), self.neighbors])
+
+    @cached_property
+    def structure(self) -> NDArray[np.float32]:
+        """(N, 32): 16 random-walk return probabilities, then 16 one-hot degree bins."""
+        return structural_encoding(self.node_ptr, self.edge_ptr, self.neighbors)
+
+
+def offsets(lengths: ArrayLike) -> NDArray[np.int64]:
+    """Turn n lengths into the n + 1 boundaries of consecutive ranges."""
+    return np.concatenate([np.zeros(1, np.int64), np.cumsum(lengths, dtype=np.int64)])
+
+
+def gather_ranges(
+    ptr: NDArray[np.int64], rows: NDArray[np.int64]
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Return the members of ranges `rows` of `ptr`, in order, and their new boundaries."""
+    starts = ptr[rows]
+    lengths = ptr[rows + 1] - starts
+    bounds = offsets(lengths)
+    return np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], lengths), bounds
