@@ -78,7 +78,9 @@ class Graphs:
             return np.concatenate([getattr(part, name) for part in parts])
 
         first_nodes = offsets([len(part.labels) for part in parts])
-        neighbors = [part.neighbors + first for part, first in zip(parts, first_nodes, strict=False)]
+        neighbors = [
+            part.neighbors + first for part, first in zip(parts, first_nodes, strict=False)
+        ]
         return Graphs(
             offsets(joined("sizes")),
             offsets(joined("degrees")),

@@ -1,0 +1,69 @@
+"""Weisfeiler-Lehman colours: 64-bit names for labelled neighbourhoods, the same in every run."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from hyperood.data.encodings import WALK_STEPS
+from hyperood.data.graphs import Graphs
+
+_KEY_ROUNDS = 5
+# Irrational, so that the simple fractions which walks produce never sit on a rounding boundary.
+_KEY_RESOLUTION = 1000 * np.pi
+
+
+@njit(cache=True, inline="always")
+def scramble(value: np.uint64) -> np.uint64:
+    """The SplitMix64 finaliser. Saved models hold its results, so it must never change."""
+    value = value + np.uint64(0x9E3779B97F4A7C15)
+    value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return value ^ (value >> np.uint64(31))
+
+
+@njit(cache=True, nogil=True)
+def hash_rows(table: NDArray[np.int64]) -> NDArray[np.uint64]:
+    """Return one (n,) hash for each row of an (n, d) integer table."""
+    hashes = np.empty(len(table), np.uint64)
+    for row in range(len(table)):
+        value = np.uint64(0)
+        for column in range(table.shape[1]):
+            value = scramble(value ^ np.uint64(table[row, column]))
+        hashes[row] = value
+    return hashes
+
+
+@njit(cache=True, nogil=True)
+def _refine(
+    colors: NDArray[np.uint64], edge_ptr: NDArray, neighbors: NDArray, edge_labels: NDArray
+) -> NDArray[np.uint64]:
+    refined = np.empty_like(colors)
+    for node in range(len(colors)):
+        around = np.uint64(0)
+        for edge in range(edge_ptr[node], edge_ptr[node + 1]):
+            around += scramble(colors[neighbors[edge]] ^ scramble(np.uint64(edge_labels[edge])))
+        refined[node] = scramble(scramble(colors[node]) ^ around)
+    return refined
+
+
+def refine_colors(graphs: Graphs, colors: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Return (N,) colours that name each node's colour together with its edges and neighbours."""
+    return _refine(colors, graphs.edge_ptr, graphs.neighbors, graphs.edge_labels)
+
+
+def graph_keys(graphs: Graphs, *, stereo: bool = True) -> NDArray[np.int64]:
+    """Return (G,) keys that are equal for isomorphic graphs with the same labels and attributes.
+
+    Walk statistics join the labels, so that rings which Weisfeiler-Lehman confuses are told apart.
+    Without `stereo`, a molecule's marked stereocentres are ignored.
+    """
+    labels = graphs.labels
+    if not stereo and any(graphs.smiles):
+        labels = labels[:, :-1]
+    walks = (graphs.structure[:, :WALK_STEPS] * _KEY_RESOLUTION).astype(np.int64)
+    attributes = (graphs.attributes + np.float32(0)).view(np.int32)  # adding 0 turns -0 into 0
+    colors = hash_rows(np.hstack([labels, attributes, walks]))
+    for _ in range(_KEY_ROUNDS):
+        colors = refine_colors(graphs, colors)
+    running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(colors)])
+    return np.diff(running[graphs.node_ptr]).view(np.int64)

@@ -1,0 +1,1 @@
+"""Graph encoders: adapters that turn graphs into named views of points on manifolds."""

@@ -1,0 +1,101 @@
+"""The model file: one safetensors file whose header holds a JSON tree that points at its tensors."""
+
+import json
+import os
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from safetensors import SafetensorError, safe_open
+
+from hyperood.io.atomic import atomic_write
+
+FORMAT_VERSION = 1
+
+
+def write_model(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
+    """Save nested dicts, lists and tuples of JSON values, tensors and NumPy arrays."""
+    tensors: dict[str, torch.Tensor] = {}
+
+    def store(kind: str, tensor: torch.Tensor) -> dict[str, str]:
+        name = str(len(tensors))
+        tensors[name] = torch.empty(tensor.shape, dtype=tensor.dtype).copy_(tensor.detach())
+        return {kind: name}
+
+    def encode(value: Any) -> Any:
+        match value:
+            case torch.Tensor():
+                return store("tensor", value)
+            case np.ndarray() if value.dtype.kind in "OUT":
+                # Outside the header, which safetensors limits to 100 MB.
+                text = json.dumps(value.tolist()).encode()
+                return store("text", torch.frombuffer(bytearray(text), dtype=torch.uint8))
+            case np.ndarray():
+                return store("array", torch.from_numpy(value.copy()))
+            case np.generic():
+                return value.item()
+            case dict():
+                return {"dict": {key: encode(item) for key, item in value.items()}}
+            case tuple():
+                return {"tuple": [encode(item) for item in value]}
+            case list():
+                return [encode(item) for item in value]
+            case None | bool() | int() | float() | str():
+                return value
+        raise ValueError(f"A model file cannot hold a {type(value).__name__}.")
+
+    tree = json.dumps(encode(state))
+    header = {"hyperood": str(FORMAT_VERSION), "state": tree, "crc32": _checksum(tree, tensors)}
+    with atomic_write(path) as temporary:
+        temporary.write_bytes(safetensors.torch.save(tensors, header))
+
+
+def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """Return the state that `write_model` saved. Nothing in the file is run or imported."""
+    if not Path(path).is_file():
+        raise FileNotFoundError(f"There is no model file at {path}.")
+    try:
+        with safe_open(path, "pt") as file:
+            header = file.metadata() or {}
+            # Cloned, so that a model in use outlives changes to its file.
+            tensors = {name: file.get_tensor(name).clone() for name in file.offset_keys()}
+    except SafetensorError as error:
+        raise ValueError(f"{path} is not a hyperood model, or it is cut short.") from error
+    if not header.get("hyperood", "").isdecimal():
+        raise ValueError(f"{path} is not a hyperood model.")
+    if int(header["hyperood"]) > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has model format {header['hyperood']}, and this hyperood reads up to "
+            f"{FORMAT_VERSION}. Upgrade hyperood."
+        )
+    if header.get("crc32") != _checksum(header.get("state", ""), tensors):
+        raise ValueError(f"{path} is damaged: its checksum does not match.")
+
+    def decode(value: Any) -> Any:
+        match value:
+            case {"tensor": name}:
+                return tensors[name]
+            case {"array": name}:
+                return tensors[name].numpy()
+            case {"text": name}:
+                return np.array(json.loads(tensors[name].numpy().tobytes()), dtype=object)
+            case {"dict": items}:
+                return {key: decode(item) for key, item in items.items()}
+            case {"tuple": items}:
+                return tuple(map(decode, items))
+            case list():
+                return list(map(decode, value))
+        return value
+
+    return decode(json.loads(header["state"]))
+
+
+def _checksum(tree: str, tensors: dict[str, torch.Tensor]) -> str:
+    checksum = zlib.crc32(tree.encode())
+    for name in sorted(tensors):
+        if tensors[name].numel():
+            checksum = zlib.crc32(tensors[name].reshape(-1).view(torch.uint8).numpy(), checksum)
+    return str(checksum)
