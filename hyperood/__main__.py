@@ -1,0 +1,3 @@
+from hyperood.cli import main
+
+main()
