@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from hyperood.nn.propagation import Adjacency
+from hyperood.nn.propagation import Adjacency, edge_ends
 
 
 class EdgeGate(nn.Module):
@@ -38,9 +38,8 @@ class EdgeGate(nn.Module):
         Returns:
             (E,) weights between 0 and 1, the same in both directions of an edge.
         """
-        near = self.near(states).index_select(0, adjacency.rows)
-        far = self.far(states).index_select(0, adjacency.neighbors)
-        logit = self.logit((near + far).relu()).squeeze(1)
+        hidden = edge_ends(self.near(states), self.far(states), adjacency).relu_()
+        logit = self.logit(hidden).squeeze(1)
         logit = (logit + logit.index_select(0, adjacency.reverse)) / 2
         if noise is not None:
             upward = adjacency.rows < adjacency.neighbors

@@ -52,6 +52,63 @@ def propagate(x: Tensor, adjacency: Adjacency, weight: Tensor | None = None) -> 
     return _NeighborSum.apply(x, weight, adjacency)
 
 
+def pool(x: Tensor, ptr: Tensor, groups: Tensor) -> Tensor:
+    """Sum consecutive rows, in a fixed order on every device.
+
+    Args:
+        x: (..., N, d) values.
+        ptr: (G + 1,) the boundaries of the groups, from 0 to N.
+        groups: (N,) the group of each row.
+
+    Returns:
+        (..., G, d) sums.
+    """
+    return _Pool.apply(x, ptr, groups)
+
+
+def edge_ends(near: Tensor, far: Tensor, adjacency: Adjacency) -> Tensor:
+    """Return (E, d): `near[v] + far[u]` for each edge from v to u, given two (N, d) matrices."""
+    return _EdgeEnds.apply(near, far, adjacency)
+
+
+def _sum_ranges(x: Tensor, members: Tensor, ptr: Tensor, weight: Tensor | None = None) -> Tensor:
+    # Detached inputs take torch's faster, forward-only kernel.
+    weight = None if weight is None else weight.detach().contiguous()
+    x = x.detach().contiguous()
+    return embedding_bag(
+        members, x, ptr, mode="sum", per_sample_weights=weight, include_last_offset=True
+    )
+
+
+class _Pool(torch.autograd.Function):
+    """`pool`. Unlike `index_add`, it needs no atomic additions, whose order varies on a GPU."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, ptr: Tensor, groups: Tensor) -> Tensor:
+        ctx.groups = groups
+        members = torch.arange(len(groups), device=x.device)
+        sums = [_sum_ranges(part, members, ptr) for part in x.unsqueeze(0).flatten(0, -3)]
+        return torch.stack(sums).view(*x.shape[:-2], len(ptr) - 1, x.shape[-1])
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        return grad.contiguous().index_select(-2, ctx.groups), None, None
+
+
+class _EdgeEnds(torch.autograd.Function):
+    """`edge_ends`, whose gradients pool over each node's edges."""
+
+    @staticmethod
+    def forward(ctx: Any, near: Tensor, far: Tensor, adjacency: Adjacency) -> Tensor:
+        ctx.adjacency = adjacency
+        return near.index_select(0, adjacency.rows).add_(far.index_select(0, adjacency.neighbors))
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
+        ptr, rows, reverse = ctx.adjacency.edge_ptr, ctx.adjacency.rows, ctx.adjacency.reverse
+        return pool(grad, ptr, rows), pool(grad.index_select(0, reverse), ptr, rows), None
+
+
 class _NeighborSum(torch.autograd.Function):
     """A sparse product. Its gradients are itself, transposed, and `_EdgeDot`."""
 
@@ -59,14 +116,7 @@ class _NeighborSum(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, weight: Tensor | None, adjacency: Adjacency) -> Tensor:
         ctx.adjacency = adjacency
         ctx.save_for_backward(x, weight)
-        return embedding_bag(
-            adjacency.neighbors,
-            x.detach().contiguous(),  # detached inputs take torch's forward-only kernel
-            adjacency.edge_ptr,
-            mode="sum",
-            per_sample_weights=None if weight is None else weight.detach().contiguous(),
-            include_last_offset=True,
-        )
+        return _sum_ranges(x, adjacency.neighbors, adjacency.edge_ptr, weight)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, None]:

@@ -1,7 +1,7 @@
 import torch
 
 from hyperood.nn.gate import EdgeGate
-from hyperood.nn.propagation import Adjacency, propagate
+from hyperood.nn.propagation import Adjacency, edge_ends, pool, propagate
 
 # The path 0 - 1 - 2, and a lone node 3.
 PATH = Adjacency(torch.tensor([0, 1, 3, 4, 4]), torch.tensor([1, 0, 2, 1]))
@@ -24,6 +24,19 @@ def test_first_and_second_derivatives_match_finite_differences():
 
     assert torch.autograd.gradcheck(twice, (x, weight))
     assert torch.autograd.gradgradcheck(twice, (x, weight))
+
+
+def test_pooling_and_edge_ends_give_sums_and_two_derivatives():
+    x = torch.tensor([[1.0], [10.0], [100.0], [1000.0]], dtype=torch.float64, requires_grad=True)
+    ptr, groups = torch.tensor([0, 3, 3, 4]), torch.tensor([0, 0, 0, 2])
+    assert pool(torch.stack([x, -x]), ptr, groups)[..., 0].tolist() == [
+        [111, 0, 1000],
+        [-111, 0, -1000],
+    ]
+    assert edge_ends(x, -x, PATH).flatten().tolist() == [-9, 9, -90, 90]
+    for function in (lambda x: pool(x, ptr, groups), lambda x: edge_ends(x, 2 * x, PATH)):
+        assert torch.autograd.gradcheck(function, x)
+        assert torch.autograd.gradgradcheck(function, x)
 
 
 def test_a_graph_without_edges_gives_zeros_and_gradients():

@@ -1,0 +1,199 @@
+"""A whole GIN, forward and backward, in one CPU call each. `GIN` has the same sums in torch.
+
+Arrays are float32 with contiguous rows, and the width H is a multiple of 16. With L layers:
+`matrices` is (2L - 1, H, H), each layer's second matrix and then the next layer's first;
+`vectors` is (L, 4, H), the two biases and batch normalisation's gain and shift; `moments` is
+(L, 2, H), its mean and variance; `tape` is (L, 3, N, H), what the backward pass needs again.
+"""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from hyperood.nn.lanes import LANES, load, splat, store, total, where_positive
+
+EPSILON = 1e-5
+# Moments add up by blocks of nodes: one long float32 sum of like values drifts.
+_BLOCK = 64
+Floats = NDArray[np.float32]
+Indices = NDArray[np.int64]
+
+
+@njit(cache=True, nogil=True)
+def _product(x: Floats, matrix: Floats, out: Floats) -> None:
+    """out = x @ matrix, four rows at a time to hide the latency of each multiply-add."""
+    last = len(x) - 1
+    for i in range(0, len(x), 4):
+        i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+        for j in range(0, matrix.shape[1], LANES):
+            a = b = c = d = splat(0)
+            for k in range(len(matrix)):
+                row = load(matrix, k, j)
+                a += splat(x[i, k]) * row
+                b += splat(x[i1, k]) * row
+                c += splat(x[i2, k]) * row
+                d += splat(x[i3, k]) * row
+            store(out, i, j, a)
+            store(out, i1, j, b)
+            store(out, i2, j, c)
+            store(out, i3, j, d)
+
+
+@njit(cache=True, nogil=True)
+def _aggregate(x: Floats, ptr: Indices, neighbors: Indices, weight: Floats, out: Floats) -> None:
+    """out = x + the weighted sum of x over each node's neighbours."""
+    for j in range(0, x.shape[1], LANES):
+        for v in range(len(x)):
+            value = load(x, v, j)
+            for e in range(np.uint64(ptr[v]), np.uint64(ptr[v + 1])):
+                value += splat(weight[e]) * load(x, neighbors[e], j)
+            store(out, v, j, value)
+
+
+@njit(cache=True, nogil=True)
+def _activate(x: Floats, vectors: Floats, bias: int) -> None:
+    """x = relu(x + vectors[bias])."""
+    for j in range(0, x.shape[1], LANES):
+        shift = load(vectors, bias, j)
+        for v in range(len(x)):
+            value = load(x, v, j) + shift
+            store(x, v, j, where_positive(value, value))
+
+
+@njit(cache=True, nogil=True)
+def _measure(x: Floats, moments: Floats) -> None:
+    """moments = the mean and the variance of each column."""
+    share = splat(1 / max(len(x), 1))
+    for j in range(0, x.shape[1], LANES):
+        mean = variance = splat(0)
+        for start in range(0, len(x), _BLOCK):
+            part = splat(0)
+            for v in range(start, min(start + _BLOCK, len(x))):
+                part += load(x, v, j)
+            mean += part * share
+        for start in range(0, len(x), _BLOCK):
+            part = splat(0)
+            for v in range(start, min(start + _BLOCK, len(x))):
+                centred = load(x, v, j) - mean
+                part += centred * centred
+            variance += part
+        store(moments, 0, j, mean)
+        store(moments, 1, j, variance * share)
+
+
+@njit(cache=True, nogil=True)
+def _inverse_deviation(moments: Floats) -> Floats:
+    inverse = np.empty((1, moments.shape[1]), np.float32)
+    for j in range(moments.shape[1]):
+        inverse[0, j] = (moments[1, j] + EPSILON) ** -0.5
+    return inverse
+
+
+@njit(cache=True, nogil=True)
+def forward(
+    x: Floats,
+    ptr: Indices,
+    neighbors: Indices,
+    weight: Floats,
+    first: Floats,
+    matrices: Floats,
+    vectors: Floats,
+    moments: Floats,
+    measure: bool,
+    tape: Floats,
+    states: Floats,
+) -> None:
+    """Fill `states` (L, N, H), and `moments` if `measure`. A tape of length 1 is reused."""
+    for layer in range(len(vectors)):
+        saved = tape[layer % len(tape)]
+        projected, hidden, output, state = saved[0], saved[1], saved[2], states[layer]
+        if layer:
+            _product(states[layer - 1], matrices[2 * layer - 1], projected)
+        else:
+            _product(x, first, projected)
+        _aggregate(projected, ptr, neighbors, weight, hidden)
+        _activate(hidden, vectors[layer], np.int64(0))
+        _product(hidden, matrices[2 * layer], output)
+        _activate(output, vectors[layer], np.int64(1))
+        if measure:
+            _measure(output, moments[layer])
+        inverse = _inverse_deviation(moments[layer])
+        for j in range(0, output.shape[1], LANES):
+            mean, shift = load(moments[layer], 0, j), load(vectors[layer], 3, j)
+            scale = load(vectors[layer], 2, j) * load(inverse, 0, j)
+            for v in range(len(x)):
+                store(state, v, j, (load(output, v, j) - mean) * scale + shift)
+
+
+@njit(cache=True, nogil=True)
+def _through_normalisation(
+    grad: Floats, added: Floats, output: Floats, vectors: Floats, moments: Floats, out: Floats
+) -> None:
+    """Take grad + added back through batch normalisation and ReLU, into grad and `out[1:]`."""
+    share, inverses = splat(1 / max(len(grad), 1)), _inverse_deviation(moments)
+    for j in range(0, grad.shape[1], LANES):
+        mean, inverse = load(moments, 0, j), load(inverses, 0, j)
+        shift = gain = bias = splat(0)
+        for v in range(len(grad)):
+            value = load(grad, v, j) + load(added, v, j)
+            store(grad, v, j, value)
+            shift += value
+            gain += value * (load(output, v, j) - mean)
+        gain = gain * inverse
+        scale, offset, slope = load(vectors, 2, j) * inverse, shift * share, gain * inverse * share
+        for v in range(len(grad)):
+            y = load(output, v, j)
+            value = where_positive(y, scale * (load(grad, v, j) - offset - (y - mean) * slope))
+            store(grad, v, j, value)
+            bias += value
+        store(out, 1, j, bias)
+        store(out, 2, j, gain)
+        store(out, 3, j, shift)
+
+
+@njit(cache=True, nogil=True)
+def backward(
+    x: Floats,
+    ptr: Indices,
+    neighbors: Indices,
+    weight: Floats,
+    matrices: Floats,
+    vectors: Floats,
+    moments: Floats,
+    tape: Floats,
+    states: Floats,
+    grad_states: Floats,
+    work: Floats,
+    grad_weight: Floats,
+    grad_first: Floats,
+    grad_matrices: Floats,
+    grad_vectors: Floats,
+) -> None:
+    """Fill the `grad_` arrays from `grad_states`; an empty `grad_weight` is skipped.
+
+    `weight` and `matrices` come transposed. `work` (3, N, H) and `grad_weight` come zeroed.
+    """
+    grad, grad_hidden, grad_projected = work[0], work[1], work[2]
+    for layer in range(len(vectors) - 1, -1, -1):
+        projected, hidden, output = tape[layer, 0], tape[layer, 1], tape[layer, 2]
+        _through_normalisation(
+            grad, grad_states[layer], output, vectors[layer], moments[layer], grad_vectors[layer]
+        )
+        _product(hidden.T, grad, grad_matrices[2 * layer])
+        _product(grad, matrices[2 * layer], grad_hidden)
+        for j in range(0, grad.shape[1], LANES):
+            bias = splat(0)
+            for v in range(len(x)):
+                value = where_positive(load(hidden, v, j), load(grad_hidden, v, j))
+                store(grad_hidden, v, j, value)
+                bias += value
+                if len(grad_weight):
+                    for e in range(np.uint64(ptr[v]), np.uint64(ptr[v + 1])):
+                        grad_weight[e] += total(value * load(projected, neighbors[e], j))
+            store(grad_vectors[layer], 0, j, bias)
+        _aggregate(grad_hidden, ptr, neighbors, weight, grad_projected)
+        if layer:
+            _product(states[layer - 1].T, grad_projected, grad_matrices[2 * layer - 1])
+            _product(grad_projected, matrices[2 * layer - 1], grad)
+        else:
+            _product(x.T, grad_projected, grad_first)

@@ -1,0 +1,62 @@
+import copy
+
+import networkx as nx
+import pytest
+import torch
+
+from hyperood.nn.gin import GIN
+from hyperood.nn.propagation import Adjacency
+
+
+def random_graph(nodes):
+    matrix = nx.to_scipy_sparse_array(nx.gnp_random_graph(nodes, 3 / nodes, seed=0))
+    return Adjacency(torch.tensor(matrix.indptr).long(), torch.tensor(matrix.indices).long())
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        yield
+
+
+@pytest.mark.parametrize(("nodes", "inputs", "width", "layers"), [(131, 7, 16, 3), (30, 1, 32, 1)])
+def test_the_kernel_matches_torch_in_values_and_gradients(nodes, inputs, width, layers):
+    adjacency, fused = random_graph(nodes), GIN(inputs, width, layers)
+    x, weight = torch.randn(nodes, inputs), torch.rand(len(adjacency.neighbors))
+    direction = torch.randn(layers, nodes, width)
+
+    def results(gin, dtype):
+        edges = weight.to(dtype).detach().requires_grad_()
+        states = gin(x.to(dtype), adjacency, edges)
+        grads = torch.autograd.grad(states, [edges, *gin.parameters()], direction.to(dtype))
+        with torch.no_grad():
+            other = gin.eval()(-x.to(dtype), adjacency)
+        return states, other, gin.moments, *grads
+
+    composed = copy.deepcopy(fused).double()
+    pairs = zip(results(fused, torch.float32), results(composed, torch.float64), strict=True)
+    for found, expected in pairs:
+        assert (found - expected).abs().max() < 1e-4 * expected.abs().max()
+
+
+def test_one_layer_is_the_textbook_layer():
+    adjacency, gin, x = random_graph(20), GIN(3, 16, 1), torch.randn(20, 3)
+    dense = torch.eye(20).index_put((adjacency.rows, adjacency.neighbors), torch.ones(()))
+    inner_bias, outer_bias, *_ = gin.vectors[0]
+    output = ((dense @ x @ gin.first + inner_bias).relu() @ gin.matrices[0] + outer_bias).relu()
+    expected = torch.nn.BatchNorm1d(16)(output)
+    torch.testing.assert_close(gin(x, adjacency)[0], expected, atol=1e-4, rtol=1e-4)
+
+
+def test_evaluation_uses_the_moments_of_the_last_training_call():
+    adjacency, gin, x = random_graph(20), GIN(3), torch.randn(20, 3)
+    with torch.no_grad():
+        trained = gin(x, adjacency)
+        assert torch.equal(gin.eval()(x, adjacency), trained)
+
+
+def test_features_get_gradients():
+    x = torch.randn(20, 3, requires_grad=True)
+    GIN(3)(x, random_graph(20)).square().sum().backward()
+    assert x.grad.any()
