@@ -1,0 +1,66 @@
+"""Fast lower bounds on squared chords, from one matrix product.
+
+For a point p, the targets q are ranked by the key t ‖p − q‖², which is the product of
+[p, ‖p‖², 1] and t [−2q, 1, ‖q‖²]. Shrinking the last two terms by the worst rounding error makes
+the product a lower bound in any precision. A search can then discard targets in float32, and
+still be exact.
+"""
+
+import torch
+from torch import Tensor
+
+from hyperood.manifolds.charts import Located, norm
+from hyperood.manifolds.distances import BLOCK
+
+# On AMD processors oneDNN is twice as fast as the MKL behind `torch.mm`, which leaves AVX-512 idle.
+_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in (
+    "AVX2",
+    "AVX512",
+)
+
+
+def product(a: Tensor, b: Tensor) -> Tensor:
+    """a bᵀ in the precision of the inputs, whatever autocast asks for."""
+    if _ONEDNN and a.is_cpu and a.dtype == torch.float32 and a.numel() * len(b) >= 2**22:
+        return torch.ops.mkldnn._linear_pointwise(a, b, None, "none", [], "")
+    return torch.mm(a, b.T, out=a.new_empty(len(a), len(b)))
+
+
+def rounding(width: int, dtype: torch.dtype) -> float:
+    """The most that rounding moves a key, as a share of t (‖p‖² + ‖q‖²)."""
+    return (width + 8) * torch.finfo(dtype).eps
+
+
+def middle(p: Tensor) -> Tensor:
+    """A point amid the rows of p. Measured from it, the terms of a key cancel less."""
+    return p[:: max(1, len(p) // 16)].median(0).values
+
+
+def screening_dtype(x: Tensor, *squares: Tensor) -> torch.dtype:
+    """float32, unless torch may round its products further or the squares leave its range."""
+    backend = torch.backends.mkldnn if x.is_cpu else torch.backends.cuda
+    in_range = all(1e-15 < square.max() < 1e15 for square in squares)
+    exact = backend.matmul.fp32_precision in ("none", "ieee")
+    return torch.float32 if exact and in_range else torch.float64
+
+
+def point_terms(p: Tensor, origin: Tensor, dtype: torch.dtype) -> Tensor:
+    """[p, ‖p‖², 1], measured from `origin`, (n, d + 2)."""
+    terms = p.new_empty(len(p), p.shape[1] + 2, dtype=dtype)
+    size = block_rows(p)
+    for block, out in zip(p.split(size), terms.split(size), strict=True):
+        block = block - origin
+        out[:, :-2], out[:, -2:-1], out[:, -1] = block, norm(block).square_(), 1
+    return terms
+
+
+def target_terms(targets: Located, origin: Tensor, dtype: torch.dtype, shrink: float) -> Tensor:
+    """t [−2q, 1, ‖q‖²], measured from `origin`, with the last two terms shrunk, (m, d + 2)."""
+    q, t = targets.coordinates - origin, targets.scale
+    shrunk = t * (1 - shrink)
+    return torch.cat([q * (-2 * t), shrunk, shrunk * norm(q).square_()], 1).to(dtype)
+
+
+def block_rows(x: Tensor) -> int:
+    """How many rows of x to work on at a time."""
+    return max(1, (BLOCK if x.is_cpu else 64 * BLOCK) // x.shape[1:].numel())

@@ -1,0 +1,180 @@
+"""Distances between all pairs of points, or row by row."""
+
+import math
+from typing import Any
+
+import torch
+from geoopt import Manifold
+from torch import Tensor
+
+from hyperood.manifolds.catalog import as_points, chart_of, require_same_width
+from hyperood.manifolds.charts import Chart, norm, result_dtype
+
+# A float64 Gram matrix gives ‖p − q‖² to about 1e-16 ‖p‖². Below this share of ‖p‖², that is
+# coarser than the result's precision, and the pair is subtracted directly.
+_NEAR = {torch.float32: 1e-8, torch.float64: 1e-4}
+# Coordinates in one temporary block: small enough to stay in cache.
+BLOCK = 2**18
+
+
+def cdist(x: Any, y: Any, manifold: Manifold) -> Tensor:
+    """The geodesic distance between every row of x and every row of y.
+
+    Near pairs and points near the rim keep their digits. d(x, x) is 0, with a gradient of 0.
+
+    Args:
+        x: Points, (n, d).
+        y: Points, (m, d).
+        manifold: Any geoopt manifold.
+
+    Returns:
+        Distances, (n, m), in float64 if either input is and otherwise in float32.
+    """
+    x, y = as_points(x, manifold, sync=False), as_points(y, manifold, "y", sync=False)
+    require_same_width(x, y)
+    chart = chart_of(manifold)
+    if chart is None:
+        return generic_cdist(x, y, manifold)
+    located = (*chart.locate(x), *chart.locate(y))
+    return _PairwiseDistance.apply(*located, chart.radius, chart, result_dtype(x, y))
+
+
+def distance(x: Any, y: Any, manifold: Manifold) -> Tensor:
+    """The geodesic distance between matching rows of x and y, both (n, d), as (n,)."""
+    x, y = as_points(x, manifold, sync=False), as_points(y, manifold, "y", sync=False)
+    require_same_width(x, y)
+    if len(x) != len(y):
+        raise ValueError(f"x and y must match row by row, but have {len(x)} and {len(y)} rows")
+    chart = chart_of(manifold)
+    exact = chart.distance(x, y)[:, 0] if chart else _generic_distance(x, y, manifold)
+    return exact.to(result_dtype(x, y))
+
+
+def squared_chord(distances: Tensor, manifold: Manifold) -> Tensor:
+    """Turn distances into the cost that `midpoint` minimises the sum of.
+
+    That is 2 (cosh(√c d) − 1) / c in hyperbolic space, 2 (1 − cos d) on the sphere, and d² in
+    flat space and on a generic manifold.
+    """
+    chart = chart_of(manifold)
+    if chart is None or chart.sign == 0:
+        return distances.square()
+    half = distances / (2 * chart.radius)
+    return (2 * chart.radius * (half.sin() if chart.sign > 0 else half.sinh())).square()
+
+
+def _generic_distance(x: Tensor, y: Tensor, manifold: Manifold) -> Tensor:
+    x, y = torch.broadcast_tensors(x.double(), y.double())
+    axes = max(manifold.ndim, 1)
+    result = manifold.dist(x, y)
+    if manifold.ndim == 0:
+        result = norm(result).squeeze(-1)
+    return result.masked_fill((x == y).flatten(-axes).all(-1), 0)
+
+
+def generic_cdist(x: Tensor, y: Tensor, manifold: Manifold) -> Tensor:
+    """`cdist` from the manifold's own `dist`, a block of rows at a time."""
+    blocks = x.split(max(1, BLOCK // max(y.numel(), 1)))
+    rows = [_generic_distance(block[:, None], y[None], manifold) for block in blocks]
+    return torch.cat(rows).to(result_dtype(x, y))
+
+
+def pair_squares(p: Tensor, q: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """‖p[rows] − q[columns]‖² by direct subtraction, in bounded memory."""
+    size = max(1, BLOCK // p.shape[1]) if p.is_cpu else 2**16
+    pairs = zip(rows.split(size), columns.split(size), strict=True)
+    gaps = (p.index_select(0, i).sub_(q.index_select(0, j)) for i, j in pairs)
+    return torch.cat([gap.square_().sum(1) for gap in gaps])
+
+
+def _all_squares(p: Tensor, q: Tensor, near: float) -> Tensor:
+    """‖p − q‖² for all pairs."""
+    # Looking for near pairs would make the host wait for an accelerator, and break a CUDA graph.
+    small = p.numel() * len(q) <= 2**24
+    if p.is_cpu or not (small or (p.is_cuda and torch.cuda.is_current_stream_capturing())):
+        p_square = norm(p).square_()
+        squares = (p_square + norm(q).square_().T).addmm_(p, q.T, alpha=-2)
+        limit = p_square.mul_(near)
+        if not squares.numel() or not (squares.amin(1, keepdim=True) <= limit).any():
+            return squares
+        close = squares <= limit
+        if close.count_nonzero() <= close.numel() // 4:
+            rows, columns = close.nonzero(as_tuple=True)
+            return squares.index_put_((rows, columns), pair_squares(p, q, rows, columns))
+    return torch.cdist(p, q, compute_mode="donot_use_mm_for_euclid_dist").square_()
+
+
+class _PairwiseDistance(torch.autograd.Function):
+    """Distances from chart coordinates, with a backward pass of two matrix products.
+
+    With v = chord² / 2R², hyperbolic distance is R arcosh(1 + v) and spherical distance is
+    arccos(1 − v). Their slope in v is R / sine, where sine is the sinh or sin of d / R.
+    """
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        p: Tensor,
+        s: Tensor,
+        q: Tensor,
+        t: Tensor,
+        radius: float | Tensor,
+        chart: Chart,
+        dtype: torch.dtype,
+    ) -> Tensor:
+        v = _all_squares(p, q, _NEAR[dtype])
+        if chart.sign < 0:
+            v.mul_(s / (2 * radius**2)).mul_(t.T)
+            sine = (v + 2).mul_(v).sqrt_()
+            result = (v + sine).log1p_().mul_(radius)
+        elif chart.sign > 0:
+            v.mul_(0.5)
+            sine = (2 - v).clamp_min_(0).mul_(v).sqrt_()
+            result = sine.atan2(1 - v)
+        else:
+            sine = result = v.sqrt_()
+        result = result.to(dtype, copy=result is sine)
+        if any(ctx.needs_input_grad):
+            # Where the distance has a kink, an infinite sine makes the gradient zero.
+            torch.threshold_(sine, 0, math.inf)
+            ctx.save_for_backward(p, s, q, t, v, sine)
+            ctx.chart = chart
+        return result
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        p, s, q, t, v, sine = ctx.saved_tensors
+        radius, needs = ctx.chart.radius, ctx.needs_input_grad
+        if torch.is_grad_enabled():
+            return _differentiable_gradients(ctx.chart, (p, s, q, t), needs, grad)
+        grads: list[Tensor | None] = [None] * 7
+        slope = grad.to(torch.float64, copy=True).div_(sine)
+        if needs[1] or needs[3] or needs[4]:
+            stretch = slope * v
+            grads[1] = stretch.sum(1, keepdim=True).mul_(radius).div_(s)
+            grads[3] = stretch.sum(0)[:, None].mul_(radius).div_(t)
+            if needs[4]:
+                angle = (v + sine.nan_to_num(posinf=0)).log1p_()
+                grads[4] = (angle.mul_(grad).sum() - 2 * stretch.sum()).to(radius.device)
+        if ctx.chart.sign < 0:
+            slope.mul_(s / radius).mul_(t.T)
+        if needs[0]:
+            grads[0] = (p * slope.sum(1, keepdim=True)).addmm_(slope, q, alpha=-1)
+        if needs[2]:
+            grads[2] = (q * slope.sum(0)[:, None]).addmm_(slope.T, p, alpha=-1)
+        return tuple(grads)
+
+
+def _differentiable_gradients(
+    chart: Chart, located: tuple[Tensor, ...], needs: tuple[bool, ...], grad: Tensor
+) -> tuple[Tensor | None, ...]:
+    """The backward pass by broadcasting, for second derivatives. It takes n m d memory."""
+    # Views keep each partial derivative apart, though the scales depend on the coordinates.
+    inputs: list[Any] = [
+        x.view_as(x) if isinstance(x, Tensor) else x for x in (*located, chart.radius)
+    ]
+    p, s, q, t, radius = inputs
+    result = type(chart)(radius).arc(norm(p[:, None] - q)[..., 0] * (s * t.T).sqrt())
+    wanted = [x for x, needed in zip(inputs, needs, strict=False) if needed]
+    grads = iter(torch.autograd.grad(result, wanted, grad.double(), create_graph=True))
+    return tuple(next(grads) if needed else None for needed in needs)
