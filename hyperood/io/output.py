@@ -71,8 +71,14 @@ def _text_cells(column: NDArray) -> list:
     if column.dtype.kind == "f":
         return [None if cell is None else f"{cell:.7g}" for cell in cells]
     if column.dtype.kind in "OU":
-        return [f"'{cell}" if cell and FORMULA.match(cell) else cell for cell in cells]
+        return [cell and _defused(cell) for cell in cells]
     return cells
+
+
+def _defused(text: str) -> str:
+    # A lone carriage return would start a new row, since `csv` quotes only the line ends it writes.
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return f"'{text}" if FORMULA.match(text) else text
 
 
 def _rows(batches: Iterable[Table], cells: Callable[[NDArray], list]) -> Iterator[Iterable]:
@@ -130,7 +136,8 @@ def _write_parquet(path: Path, batches: Iterable[Table]) -> None:
     import pyarrow.parquet as pq
 
     def array(column: NDArray) -> pa.Array:
-        return pa.array(column, pa.string() if column.dtype == object else None, from_pandas=True)
+        kind = {"O": pa.string(), "b": pa.int8()}.get(column.dtype.kind)
+        return pa.array(_cells(column), kind or pa.from_numpy_dtype(column.dtype))
 
     tables = (pa.table({name: array(batch[name]) for name in batch}) for batch in batches)
     first = next(tables)
