@@ -1,0 +1,88 @@
+"""HGOOD-D's three GINs, from a batch of graphs to points on a manifold."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from hyperood.encoders.hgood.batches import Batch
+from hyperood.manifolds import Manifold, to_manifold
+from hyperood.nn.gate import EdgeGate
+from hyperood.nn.gin import GIN
+
+
+@dataclass(frozen=True)
+class Hidden:
+    """What the GINs make of a batch.
+
+    Attributes:
+        features: (layers, N, width) node states of the feature view, on the bottleneck subgraph.
+        structure: (layers, N, width) node states of the structure view, on the whole graph.
+        kept: (E,) the subgraph's edge weights, or None without an extractor.
+    """
+
+    features: Tensor
+    structure: Tensor
+    kept: Tensor | None
+
+
+class HGOODNetwork(nn.Module):
+    """The bottleneck extractor, a GIN for each view, and their projection heads."""
+
+    def __init__(
+        self,
+        inputs: tuple[int, int],
+        manifold: Manifold,
+        *,
+        width: int,
+        layers: int,
+        dimension: int,
+        clip: float,
+        gate_temperature: float,
+        subgraph: bool,
+    ) -> None:
+        super().__init__()
+        self.feature_gin, self.structure_gin = (GIN(size, width, layers) for size in inputs)
+        self.feature_head, self.structure_head = (
+            nn.Sequential(
+                nn.Linear(layers * width, dimension), nn.ReLU(), nn.Linear(dimension, dimension)
+            )
+            for _ in inputs
+        )
+        self.extractor = GIN(inputs[0], width, layers) if subgraph else None
+        self.gate = EdgeGate(width, width, gate_temperature) if subgraph else None
+        # Outside the module tree: a model file stores the manifold once, by its description.
+        self.lift = partial(to_manifold, manifold=manifold, clip=clip)
+
+    def forward(self, batch: Batch, noise: Tensor | None = None) -> Hidden:
+        """Run the extractor and both views. `noise` (E,) makes the subgraph a random draw."""
+        kept = self.extract(batch, noise)
+        return Hidden(
+            self.feature_gin(batch.features, batch.adjacency, kept, batch.real),
+            self.structure_gin(batch.structure, batch.adjacency, None, batch.real),
+            kept,
+        )
+
+    def extract(self, batch: Batch, noise: Tensor | None = None) -> Tensor | None:
+        """Return (E,) the weight of each edge in the bottleneck subgraph (Eq. 5 and 6)."""
+        if self.extractor is None or self.gate is None:
+            return None
+        states = self.extractor(batch.features, batch.adjacency, None, batch.real)
+        return self.gate(states[-1], batch.adjacency, noise)
+
+    def embed(self, batch: Batch, hidden: Hidden, whole: bool = False) -> Tensor:
+        """Pool, project, clip and map to the manifold (Eq. 11, 14 and 15).
+
+        Returns:
+            (2, G, d) points of the subgraphs and of the structure view. With `whole`, a third
+            set follows: the feature view of the whole graphs.
+        """
+        vectors = [
+            self.feature_head(batch.pool(hidden.features)),
+            self.structure_head(batch.pool(hidden.structure)),
+        ]
+        if whole:
+            states = self.feature_gin(batch.features, batch.adjacency, None, batch.real)
+            vectors.append(self.feature_head(batch.pool(states)))
+        return self.lift(torch.cat(vectors)).unflatten(0, (len(vectors), len(batch.rows)))
