@@ -1,0 +1,178 @@
+"""SMILES, molfile blocks and RDKit molecules as labelled graphs."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from rdkit import Chem, rdBase
+
+from hyperood.data.assembly import RawGraphs, assemble, spread
+from hyperood.data.atom_tables import ELEMENT, HYDROGENS, STEREOCENTER, atom_tables
+from hyperood.data.graphs import Graphs, offsets
+from hyperood.data.parents import disconnect_metals, neutralize, parent_atoms
+
+MAX_ATOMS = 10_000
+MAX_RINGS = 1_000
+MAX_SMILES_LENGTH = 100_000
+
+_PARSER = Chem.SmilesParserParams()
+_PARSER.sanitize = _PARSER.removeHs = _PARSER.parseName = False
+# SMILES that may hold a salt, a metal or a stereo class that would set the hybridisation.
+_UNUSUAL = re.compile(r"\.|\[(?![CNOSPcnos]@{0,2}H?\d?[+-]?\])")
+_ATOM_ORDER = re.compile(r" \|\$_AV:(n\d+(?:;n\d+)*)\$\|$")
+
+
+@dataclass(frozen=True)
+class MolBlock:
+    """The text of one molfile, and the line of its file where it starts."""
+
+    text: str
+    line: int
+
+
+Molecule = str | MolBlock | Chem.Mol
+
+
+def pack_molecules(items: Sequence[Molecule], standardize: bool) -> Graphs:
+    """Pack molecules, with hydrogens as counts. One that cannot be read becomes an error record."""
+    errors, smiles = np.full(len(items), "", object), np.full(len(items), "", object)
+    binaries: list[bytes] = []
+    parents = {}
+    with rdBase.BlockLogs():
+        for index, item in enumerate(items):
+            try:
+                if isinstance(item, str):
+                    smiles[index] = item = item.strip()
+                mol, parent = _prepare(item, standardize)
+                if not isinstance(item, str):
+                    smiles[index] = _ordered_smiles(item)
+            except (ValueError, RuntimeError) as error:  # RDKit raises both
+                errors[index] = " ".join(str(error).split())
+                continue
+            if parent:
+                parents[len(binaries)] = parent
+            binaries.append(mol.ToBinary(0))
+        graphs = _heavy_atom_graphs(*atom_tables(binaries), parents)
+    if standardize:
+        graphs.labels[:, STEREOCENTER] = 0
+    return replace(spread(graphs, errors), smiles=smiles)
+
+
+def to_molecule(smiles: str) -> Chem.Mol:
+    """Rebuild a molecule from an entry of `Graphs.smiles`, numbered as the user gave it.
+
+    Explicit hydrogens, charges and counter-ions are all there, so `Graphs.source_nodes` are atom
+    indices of the result.
+    """
+    order = _ATOM_ORDER.search(smiles)
+    with rdBase.BlockLogs():
+        mol = parse_smiles(smiles[: order.start()] if order else smiles)
+        if order:
+            sources = [int(value[1:]) for value in order[1].split(";")]
+            mol = Chem.RenumberAtoms(mol, np.argsort(sources).tolist())
+        Chem.SanitizeMol(mol, catchErrors=True)
+        Chem.AssignStereochemistry(mol, cleanIt=True)
+    return mol
+
+
+def parse_smiles(text: str) -> Chem.Mol:
+    """Parse the syntax of a SMILES or CXSMILES, keeping every atom. Does not sanitise."""
+    if not text:
+        raise ValueError("the structure is empty")
+    if len(text) > MAX_SMILES_LENGTH:
+        raise ValueError(f"the SMILES is longer than the limit of {MAX_SMILES_LENGTH:,} characters")
+    # RDKit stops quietly at a line break or a character beyond ASCII.
+    mol = Chem.MolFromSmiles(text, _PARSER) if text.isascii() and text.isprintable() else None
+    if mol is None:
+        raise ValueError(f"not a valid SMILES: {text[:60]!r}{'...' * (len(text) > 60)}")
+    return mol
+
+
+def _load(item: MolBlock | Chem.Mol) -> Chem.Mol:
+    if isinstance(item, Chem.Mol):
+        return Chem.Mol(item, quickCopy=True)
+    mol = Chem.MolFromMolBlock(item.text, sanitize=False, removeHs=False, strictParsing=False)
+    if mol is None:
+        raise ValueError(f"the molfile that starts at line {item.line} is damaged")
+    mol.RemoveAllConformers()
+    return mol
+
+
+def _prepare(item: Molecule, standardize: bool) -> tuple[Chem.Mol, tuple[int, ...] | None]:
+    """Return the sanitised molecule, and the atoms to keep where that is not all of them."""
+    if isinstance(item, str):
+        mol = parse_smiles(item)
+        unusual, charged = _UNUSUAL.search(item) is not None, "+" in item or "-]" in item
+    else:
+        mol, unusual, charged = _load(item), True, True
+    if not isinstance(item, str) or len(item) > MAX_RINGS:
+        _check_size(mol)
+    if not standardize:
+        Chem.SanitizeMol(mol)
+        Chem.AssignStereochemistry(mol, cleanIt=True)
+        return mol, None
+    if unusual:
+        Chem.RemoveStereochemistry(mol)
+        mol = disconnect_metals(mol)
+    if unusual or charged:
+        mol = neutralize(mol)
+    Chem.SanitizeMol(mol)
+    return mol, parent_atoms(mol) if unusual else None
+
+
+def _check_size(mol: Chem.Mol) -> None:
+    atoms = mol.GetNumAtoms()
+    if atoms == 0:
+        raise ValueError("the molecule has no atoms")
+    if atoms > MAX_ATOMS or mol.GetNumBonds() - atoms >= MAX_RINGS:
+        raise ValueError(
+            f"the molecule is over the limit of {MAX_ATOMS:,} atoms or {MAX_RINGS:,} rings"
+        )
+
+
+def _ordered_smiles(item: MolBlock | Chem.Mol) -> str:
+    """Write a SMILES. If it reorders the atoms, their indices follow as CXSMILES atom values."""
+    mol = _load(item)
+    Chem.SanitizeMol(mol, catchErrors=True)
+    smiles = Chem.MolToSmiles(mol, canonical=False)
+    order = re.findall(r"\d+", mol.GetProp("_smilesAtomOutputOrder"))
+    if order == sorted(order, key=int):
+        return smiles
+    return f"{smiles} |$_AV:n{';n'.join(order)}$|"
+
+
+def _heavy_atom_graphs(
+    atom_ptr: NDArray,
+    bond_ptr: NDArray,
+    atoms: NDArray,
+    bonds: NDArray,
+    parents: dict[int, tuple[int, ...]],
+) -> Graphs:
+    """Drop the atoms outside each parent, and fold hydrogen atoms into their neighbours' counts."""
+    keep = np.ones(len(atoms), bool)
+    for index, parent in parents.items():
+        own = keep[atom_ptr[index] : atom_ptr[index + 1]]
+        own[:] = False
+        own[list(parent)] = True
+    first_atoms = np.repeat(atom_ptr[:-1], np.diff(bond_ptr))
+    ends = bonds[:, :2] + first_atoms[:, None]
+    hydrogen = atoms[:, ELEMENT] == 1
+    if hydrogen.any():
+        terminal = hydrogen & (np.bincount(ends.ravel(), minlength=len(atoms)) == 1)
+        for light, heavy in (ends.T, ends.T[::-1]):
+            folded = terminal[light] & ~hydrogen[heavy]
+            np.add.at(atoms[:, HYDROGENS], heavy[folded], 1)
+            keep[light[folded]] = False
+    positions, kept_bonds = offsets(keep), keep[ends[:, 0]] & keep[ends[:, 1]]
+    sizes = np.diff(positions[atom_ptr])
+    raw = RawGraphs(
+        sizes,
+        np.diff(offsets(kept_bonds)[bond_ptr]),
+        (positions[ends] - positions[first_atoms, None])[kept_bonds],
+        bonds[kept_bonds, 2],
+        atoms[keep],
+        np.empty((positions[-1], 0)),
+    )
+    return assemble(raw, np.flatnonzero(keep) - np.repeat(atom_ptr[:-1], sizes))
