@@ -1,0 +1,206 @@
+"""Find which columns of a table hold structures, ids and the ends of edges."""
+
+import re
+from collections.abc import Sequence
+
+from rdkit import Chem, rdBase
+
+from hyperood.data.molecules import parse_smiles
+from hyperood.io.sources import Choices, Source
+from hyperood.io.tables import Table, find_header, is_integer, is_number, open_table, plain
+
+_STRUCTURE_NAME = re.compile(r".*smiles?.*|smi|cxsmi|structure")
+_SMILES_ALPHABET = re.compile(
+    r"(?=[^\d(])(?:\[[^\]]*\]?|Cl|Br|[-BCNOPSFIbcnops\d()=#$:/\\.%*+@<>~])+(?: \|.*)?"
+)
+_SUBJECT = "(?:mol|molecule|compound|cmpd|cpd|ligand|drug|substance|chemical|sample|item|graph)"
+_ID_NAMES = tuple(
+    map(
+        re.compile,
+        (
+            "id|identifier",
+            rf"{_SUBJECT}(?:chembl)?(?:id|identifier)",
+            r"(?:chembl|zinc|catalog|drugbank|pubchem)c?id|cid|idnumber",
+            "name",
+            rf"{_SUBJECT}name",
+            rf"title|{_SUBJECT}",
+        ),
+    )
+)
+_OTHER_ID = re.compile(r"(?i:.*[\W_]id|id[\W_].*)|.*[a-z](?:ID|Id)")
+_EDGE_ENDS = (
+    ("source", "target"),
+    ("src", "dst"),
+    ("src", "dest"),
+    ("src", "tgt"),
+    ("source", "destination"),
+    ("from", "to"),
+    ("fromnode", "tonode"),
+    ("sourcenode", "targetnode"),
+    ("start", "end"),
+    ("head", "tail"),
+    ("node1", "node2"),
+    ("nodea", "nodeb"),
+    ("u", "v"),
+    ("i", "j"),
+)
+_HEADER_NAMES = {"id", "name", *(name for pair in _EDGE_ENDS for name in pair if len(name) > 1)}
+
+
+def open_records(source: Source, choices: Choices) -> Table:
+    """Open a table of molecules, edges or embeddings."""
+    given = {plain(name) for name in (choices.structure, choices.id) if name and not name.isdigit()}
+
+    def find(rows: list[list[str]]) -> tuple[int | None, int]:
+        return (
+            _molecule_header(rows, source, given)
+            or _edge_header(rows)
+            or (find_header(rows, _HEADER_NAMES | given))
+        )
+
+    def usable(table: Table) -> bool:
+        return bool(
+            structure_candidates(table) or edge_columns(table) or len(table.numeric_columns()) > 1
+        )
+
+    return open_table(source, find, usable)
+
+
+def structure_candidates(table: Table) -> list[int]:
+    """Return the columns that may hold the SMILES: by name, or failing that by content."""
+    named = [i for i, name in enumerate(table.names or ()) if _names_structure(name)]
+    if len(named) == 1 and "smiles" in plain(table.names[named[0]]):  # type: ignore[index]
+        if not all(map(is_number, table.values(named[0]) or [""])):
+            return named
+    if not named and (table.source.format == "edges" or _named_ends(table.names or ())):
+        return []
+    found = _smiles_columns(table.sample)
+    if table.source.format == "smi" and (0 in found or not found):
+        return [0]
+    return [column for column in named if column in found] or found
+
+
+def id_column(table: Table, choices: Choices, taken: Sequence[int]) -> int | None:
+    """Return the column of ids: the one asked for, the best named, or one of distinct words."""
+    if choices.id is not None:
+        return table.column(choices.id)
+    free = [column for column in range(table.width) if column not in taken]
+    if table.names:
+        found = [free[i] for i in id_fields([table.names[column] for column in free])]
+        if found:
+            return table.only(found, "the id", "choose one with --id-column")
+    elif table.source.format == "smi" or table.spaced:
+        return next(iter(free), None)
+    for column in free:
+        values = table.values(column)
+        words = not any(map(is_number, values))
+        serial = table.names is None and all(map(is_integer, values)) and len(values) > 2
+        if (words or serial) and len(set(values)) == len(table.sample):
+            return column
+    return None
+
+
+def id_fields(names: Sequence[str]) -> list[int]:
+    """Return the positions of the names that most look like a record's id."""
+    for pattern in _ID_NAMES:
+        if found := [i for i, name in enumerate(names) if pattern.fullmatch(plain(name))]:
+            return found
+    return [i for i, name in enumerate(names) if _OTHER_ID.fullmatch(name)]
+
+
+def edge_columns(table: Table) -> tuple[int, int] | None:
+    """Return the columns of each edge's ends, or None if this is no table of edges."""
+    if ends := _named_ends(table.names or ()):
+        return ends
+    if table.width < 2:
+        return None
+    if table.source.format == "edges":
+        return 0, 1
+    first, second = table.values(0), table.values(1)
+    if table.width > 3 or any(is_number(c) and not is_integer(c) for c in first + second):
+        return None
+    whole = table.names is None and all(map(is_integer, first + second))
+    return (0, 1) if whole or set(first) & set(second) else None
+
+
+def _named_ends(names: Sequence[str]) -> tuple[int, int] | None:
+    keys = [plain(name).removesuffix("id") for name in names]
+    for first, second in _EDGE_ENDS:
+        if first in keys and second in keys and (len(first) > 1 or len(keys) <= 5):
+            return keys.index(first), keys.index(second)
+    return None
+
+
+def _edge_header(rows: list[list[str]]) -> tuple[int, int] | None:
+    for position, row in enumerate(rows[:20]):
+        if _named_ends(row) and len(row) <= max(map(len, rows[position + 1 :]), default=len(row)):
+            single_letters = all(len(cell) == 1 for cell in row)
+            if not single_letters or all(is_number(r[0]) for r in rows[position + 1 :]):
+                return position, position + 1
+    return None
+
+
+def _molecule_header(
+    rows: list[list[str]], source: Source, given: set[str]
+) -> tuple[int | None, int] | None:
+    """Find the header above the first SMILES. Returns None if these are not molecules."""
+    if source.format == "edges":
+        return None
+    columns = _smiles_columns(rows) or ([0] if source.format == "smi" else [])
+    first = next(
+        (
+            position
+            for position, row in enumerate(rows)
+            if any(c < len(row) and _SMILES_ALPHABET.fullmatch(row[c]) for c in columns)
+            and not any(map(_names_structure, row[: max(columns) + 1]))
+        ),
+        len(rows),
+    )
+    for position in reversed(range(min(first, 30))):
+        cells = [rows[position][c] for c in columns if c < len(rows[position])] or rows[position]
+        if any(_names_structure(cell) or plain(cell) in given for cell in cells):
+            return position, position + 1
+    if not columns:
+        return None
+    for position, row in enumerate(rows[:first]):
+        if len(row) <= columns[0] or not row[columns[0]]:
+            continue
+        if source.format == "smi":  # it seldom has a header, so stray text is a bad record
+            known = id_fields(row)
+            return (position, position + 1) if known else (None, position)
+        wide = sum(map(bool, row)) > 1 or all(len(other) == 1 for other in rows)
+        if wide and (len(row) > 1 or position == first - 1):
+            return position, position + 1
+    return None, next(i for i, row in enumerate(rows) if i >= first or sum(map(bool, row)) > 1)
+
+
+def _names_structure(name: str) -> bool:
+    key = plain(name)
+    return bool(_STRUCTURE_NAME.fullmatch(key)) and not re.match("not|bad|invalid", key)
+
+
+def _smiles_columns(rows: list[list[str]]) -> list[int]:
+    """Return the columns that are mostly SMILES. Codes such as N, I and CO count only alone."""
+    rows = rows[-25:]
+    strong, weak = [], []
+    with rdBase.BlockLogs():
+        for column in range(max(map(len, rows))):
+            cells = [row[column] for row in rows if column < len(row) and row[column]]
+            sizes = [size for size in map(_atom_count, cells) if size]
+            if sizes and 3 * len(sizes) >= len(cells):
+                (strong if max(sizes) > 2 else weak).append(column)
+    if strong or len(weak) != 1:
+        return strong
+    own = {row[weak[0]] for row in rows if weak[0] < len(row)}
+    shared = any(cell in own for row in rows for i, cell in enumerate(row) if i != weak[0] and cell)
+    return [] if shared else weak
+
+
+def _atom_count(cell: str) -> int:
+    if len(cell) > 2000 or not _SMILES_ALPHABET.fullmatch(cell):
+        return 0
+    try:
+        mol = parse_smiles(cell)
+    except ValueError:
+        return 0
+    return 0 if Chem.SanitizeMol(mol, catchErrors=True) else mol.GetNumAtoms()

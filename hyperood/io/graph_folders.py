@@ -1,0 +1,143 @@
+"""Data sets in the folder layouts of TUDataset and OGB."""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from hyperood.data.assembly import RawGraphs
+from hyperood.data.graphs import offsets
+from hyperood.data.tensors import edge_categories, split_features
+from hyperood.io.sources import Choices, Entry, Source
+
+
+def data_set_graphs(folder: Path, choices: Choices) -> Iterator[Entry] | None:
+    """Read a TU or OGB folder, or return None for any other. Its one column is `label`."""
+    for place in (folder, folder / "raw"):
+        edge_files = sorted(path for path in place.glob("*_A.txt") if path.name[0] != ".")
+        if len(edge_files) > 1:
+            raise ValueError(f"{place} holds several TU data sets; give each its own folder")
+        if edge_files:
+            prefix = str(edge_files[0]).removesuffix("A.txt")
+            return _entries(_read_tu(prefix), Path(f"{prefix}graph_labels.txt"), choices)
+        if _ogb_file(place, "num-node-list").exists():
+            return _entries(_read_ogb(place), _ogb_file(place, "graph-label"), choices)
+    return None
+
+
+def _entries(raw: RawGraphs, label_file: Path, choices: Choices) -> Iterator[Entry]:
+    if choices.structure or choices.id or set(choices.keep) - {"label"}:
+        raise ValueError(f"{label_file.parent} has only one column to keep, 'label'")
+    targets = [line.strip() for line in Source(label_file).lines] if choices.keep else []
+    if choices.keep and len(targets) < len(raw.sizes):
+        raise ValueError(f"{label_file} has fewer lines than there are graphs")
+    node_ptr, edge_ptr = offsets(raw.sizes).tolist(), offsets(raw.edge_counts).tolist()
+    for g in range(len(raw.sizes)):
+        nodes, edges = slice(*node_ptr[g : g + 2]), slice(*edge_ptr[g : g + 2])
+        graph = RawGraphs(
+            raw.sizes[g : g + 1],
+            raw.edge_counts[g : g + 1],
+            raw.edges[edges],
+            raw.edge_labels[edges],
+            raw.labels[nodes],
+            raw.attributes[nodes],
+        )
+        yield Entry(graph, "", targets[g : g + 1])
+
+
+def _read_tu(prefix: str) -> RawGraphs:
+    """Labels keep the values in the files, so that they mean the same in every data set."""
+    indicator, edge_file = Path(f"{prefix}graph_indicator.txt"), Path(f"{prefix}A.txt")
+    owners = _numbers(indicator, np.int32, width=1)[:, 0] - 1
+    edges = _numbers(edge_file, np.int32, width=2) - 1
+    _check_range(indicator, owners[:, None], len(owners), "graph")
+    _check_range(edge_file, edges, len(owners), "node")
+    labels = _optional(Path(f"{prefix}node_labels.txt"), np.int64, len(owners))
+    attributes = _optional(Path(f"{prefix}node_attributes.txt"), np.float64, len(owners))
+    edge_labels = edge_categories(_optional(Path(f"{prefix}edge_labels.txt"), np.int64, len(edges)))
+
+    sizes, node_order = np.bincount(owners), np.argsort(owners, kind="stable")
+    positions = np.empty(len(owners), np.int32)
+    positions[node_order] = np.arange(len(owners)) - np.repeat(offsets(sizes)[:-1], sizes)
+    edge_owners = owners[edges[:, 0]]
+    crossing = edge_owners != owners[edges[:, 1]]
+    edges = positions[edges]
+    edges[crossing] = -1  # makes that graph an error record
+    if (np.diff(edge_owners) < 0).any():
+        order = np.argsort(edge_owners, kind="stable")
+        edges, edge_labels = edges[order], edge_labels[order]
+    edge_counts = np.bincount(edge_owners, minlength=len(sizes))
+    return RawGraphs(
+        sizes, edge_counts, edges, edge_labels, labels[node_order], attributes[node_order]
+    )
+
+
+def _read_ogb(folder: Path) -> RawGraphs:
+    """Features follow OGB's own loader: whole numbers throughout are integers."""
+    sizes = _numbers(_ogb_file(folder, "num-node-list"), np.int64, width=1)[:, 0]
+    counts = _numbers(_ogb_file(folder, "num-edge-list"), np.int64, len(sizes), width=1)[:, 0]
+    edges = _numbers(_ogb_file(folder, "edge"), np.int32, counts.sum(), width=2)
+
+    def features(name: str, count: int) -> NDArray:
+        path = _ogb_file(folder, name)
+        whole = path.exists() and all(
+            set(line) <= set("0123456789-, \n") for line in Source(path).peek(1000)
+        )
+        return _optional(path, np.int64 if whole else np.float64, count)
+
+    edge_labels = edge_categories(features("edge-feat", len(edges)))
+    nodes = split_features(features("node-feat", sizes.sum()))
+    return RawGraphs(sizes, counts, edges, edge_labels, *nodes)
+
+
+def _ogb_file(folder: Path, name: str) -> Path:
+    path = folder / f"{name}.csv"
+    return path if path.exists() else folder / f"{name}.csv.gz"
+
+
+def _optional(path: Path, dtype: DTypeLike, count: int) -> NDArray:
+    return _numbers(path, dtype, count) if path.exists() else np.empty((count, 0), dtype)
+
+
+def _numbers(
+    path: Path, dtype: DTypeLike, count: int | None = None, width: int | None = None
+) -> NDArray:
+    """Read comma-separated numbers as a matrix, of the given height and width."""
+    source = Source(path)
+    with source.open(), warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # about blank lines and empty files
+        try:
+            values = np.loadtxt(path, dtype, delimiter=",", ndmin=2, encoding="utf-8-sig")
+        except ValueError:
+            values = _numbers_by_line(source, dtype)
+    if values.size == 0:
+        values = values.reshape(0, width or 0)
+    if width not in (None, values.shape[1]):
+        raise source.error(f"expected {width} numbers on a line, not {values.shape[1]}", 1)
+    if count not in (None, len(values)):
+        raise source.error(f"it has {len(values):,} lines where the other files need {count:,}")
+    return values
+
+
+def _numbers_by_line(source: Source, dtype: DTypeLike) -> NDArray:
+    """The slow way, which allows other spacing and can name a faulty line."""
+    rows: list[NDArray] = []
+    for number, line in enumerate(source.lines, 1):
+        if cells := line.replace(",", " ").split():
+            try:
+                rows.append(np.array(cells, dtype))
+            except (ValueError, OverflowError):
+                raise source.error(
+                    f"expected {np.dtype(dtype)} values, not {line.strip()[:40]!r}", number
+                ) from None
+            if len(cells) != len(rows[0]):
+                raise source.error(f"{len(cells)} numbers, after lines of {len(rows[0])}", number)
+    return np.array(rows, dtype, ndmin=2)
+
+
+def _check_range(path: Path, values: NDArray, count: int, kind: str) -> None:
+    if values.size and (values.min() < 0 or values.max() >= count):
+        line = int(((values < 0) | (values >= count)).any(axis=1).argmax()) + 1
+        raise Source(path).error(f"{kind} numbers must run from 1 to at most {count:,}", line)
