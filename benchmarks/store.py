@@ -11,6 +11,8 @@ from typing import Any
 
 from filelock import FileLock
 
+from hyperood.io.atomic import atomic_write
+
 RESULTS = Path(__file__).parent / "results"
 
 Row = dict[str, Any]
@@ -45,20 +47,20 @@ class Results:
 
     def rows(self, **wanted: Any) -> list[Row]:
         """Return the rows that hold all of `wanted`, each as its key and values in one dict."""
-        rows = [entry["key"] | entry["values"] for entry in self._read()["rows"]]
-        return [row for row in rows if _plain(wanted).items() <= row.items()]
+        return [row for row, _ in self.select(**wanted)]
+
+    def select(self, **wanted: Any) -> list[tuple[Row, Row]]:
+        """Return the same rows as `rows`, each with the machine that it ran on."""
+        held = _plain(wanted).items()
+        found = ((key | values, used) for key, values, used in self._read())
+        return [(row, used) for row, used in found if held <= row.items()]
 
     def add(self, key: Mapping[str, Any], values: Mapping[str, Any]) -> Row:
         """Store `values` under `key`, in place of any row with that key, and return the row."""
         key, values = _plain(key), _plain(values)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(self.path.with_suffix(".lock")):
-            stored = self._read()
-            entries = [
-                (entry["key"], entry["values"], stored["machines"][entry["machine"]])
-                for entry in stored["rows"]
-                if entry["key"] != key
-            ]
+            entries = [entry for entry in self._read() if entry[0] != key]
             self._write([*entries, (key, values, machine())])
         return key | values
 
@@ -67,19 +69,16 @@ class Results:
         stored = self.rows(**key)
         return stored[0] if stored else self.add(key, measure())
 
-    def machines(self) -> list[Row]:
-        """Return the distinct machines behind the rows, as `machine` describes them."""
-        return self._read()["machines"]
-
     def write_table(self, markdown: str) -> None:
         """Write `folder/name.md`: the text, then a line that names hardware and versions."""
-        text = f"{markdown.strip()}\n\n{provenance(self.machines())}\n"
+        text = f"{markdown.strip()}\n\n{provenance(used for _, used in self.select())}\n"
         self.path.with_suffix(".md").write_text(text, encoding="utf-8")
 
-    def _read(self) -> Row:
+    def _read(self) -> list[tuple[Row, Row, Row]]:
         if not self.path.exists():
-            return {"machines": [], "rows": []}
-        return json.loads(self.path.read_text(encoding="utf-8"))
+            return []
+        stored = json.loads(self.path.read_text(encoding="utf-8"))
+        return [(e["key"], e["values"], stored["machines"][e["machine"]]) for e in stored["rows"]]
 
     def _write(self, entries: list[tuple[Row, Row, Row]]) -> None:
         machines = list({_line(used): used for _, _, used in entries}.values())
@@ -87,10 +86,8 @@ class Results:
             _line({"key": key, "values": values, "machine": machines.index(used)})
             for key, values, used in entries
         )
-        # Readers take no lock, so the file is replaced whole.
-        draft = self.path.with_suffix(".draft")
-        draft.write_text(f'{{"machines":{_line(machines)},"rows":[\n{rows}\n]}}\n', "utf-8")
-        draft.replace(self.path)
+        with atomic_write(self.path) as draft:
+            draft.write_text(f'{{"machines":{_line(machines)},"rows":[\n{rows}\n]}}\n', "utf-8")
 
 
 def machine() -> Row:
