@@ -54,7 +54,7 @@ class GIN(nn.Module):
             real: (N,) 1 for nodes and 0 for padding, which the moments leave out.
 
         Returns:
-            (layers, N, width) states.
+            (N, layers * width) states, the first layer's first.
         """
         fits = x.is_cpu and x.dtype == torch.float32 and self.first.shape[1] % LANES == 0
         # The kernel differentiates only a training step, and not in the features.
@@ -64,7 +64,7 @@ class GIN(nn.Module):
         weight = x.new_ones(len(adjacency.neighbors)) if weight is None else weight.contiguous()
         parameters = self.first, self.matrices, self.vectors
         taped = torch.is_grad_enabled()
-        return _Fused.apply(self, taped, x.contiguous(), adjacency, weight, *parameters)
+        return _Fused.apply(self, taped, x.contiguous(), adjacency, weight, *parameters).flatten(1)
 
     def _compose(
         self, x: Tensor, adjacency: Adjacency, weight: Tensor | None, real: Tensor | None
@@ -87,7 +87,7 @@ class GIN(nn.Module):
             moments += [mean.detach(), variance.detach()]
         if self.training:
             self.moments.copy_(torch.stack(moments).view_as(self.moments))
-        return torch.stack(states)
+        return torch.cat(states, 1)
 
 
 def _arrays(*tensors: Tensor) -> list[Any]:
@@ -104,7 +104,7 @@ class _Fused(torch.autograd.Function):
         weight, _, matrices, vectors = learned
         layers, _, width = vectors.shape
         tape = x.new_empty(layers if taped else 1, 3, len(x), width)
-        states = x.new_empty(layers, len(x), width)
+        states = x.new_empty(len(x), layers, width)
         inputs = _arrays(x, adjacency.edge_ptr, adjacency.neighbors, *learned, gin.moments)
         gin_kernels.forward(*inputs, gin.training, tape.numpy(), states.numpy())
         ctx.adjacency = adjacency

@@ -21,22 +21,21 @@ Indices = NDArray[np.int64]
 
 @njit(cache=True, nogil=True)
 def _product(x: Floats, matrix: Floats, out: Floats) -> None:
-    """out = x @ matrix, four rows at a time to hide the latency of each multiply-add."""
+    """out = x @ matrix, eight rows at a time to hide the latency of each multiply-add."""
     last = len(x) - 1
-    for i in range(0, len(x), 4):
-        i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+    for i in range(0, len(x), 8):
+        i1, i2, i3, i4 = min(i + 1, last), min(i + 2, last), min(i + 3, last), min(i + 4, last)
+        i5, i6, i7 = min(i + 5, last), min(i + 6, last), min(i + 7, last)
         for j in range(0, matrix.shape[1], LANES):
-            a = b = c = d = splat(0)
+            a = b = c = d = e = f = g = h = splat(0)
             for k in range(len(matrix)):
                 row = load(matrix, k, j)
-                a += splat(x[i, k]) * row
-                b += splat(x[i1, k]) * row
-                c += splat(x[i2, k]) * row
-                d += splat(x[i3, k]) * row
-            store(out, i, j, a)
-            store(out, i1, j, b)
-            store(out, i2, j, c)
-            store(out, i3, j, d)
+                a, b = a + splat(x[i, k]) * row, b + splat(x[i1, k]) * row
+                c, d = c + splat(x[i2, k]) * row, d + splat(x[i3, k]) * row
+                e, f = e + splat(x[i4, k]) * row, f + splat(x[i5, k]) * row
+                g, h = g + splat(x[i6, k]) * row, h + splat(x[i7, k]) * row
+            for v, value in ((i, a), (i1, b), (i2, c), (i3, d), (i4, e), (i5, f), (i6, g), (i7, h)):
+                store(out, v, j, value)
 
 
 @njit(cache=True, nogil=True)
@@ -103,12 +102,12 @@ def forward(
     tape: Floats,
     states: Floats,
 ) -> None:
-    """Fill `states` (L, N, H), and `moments` if `measure`. A tape of length 1 is reused."""
+    """Fill `states` (N, L, H), and `moments` if `measure`. A tape of length 1 is reused."""
     for layer in range(len(vectors)):
         saved = tape[layer % len(tape)]
-        projected, hidden, output, state = saved[0], saved[1], saved[2], states[layer]
+        projected, hidden, output, state = saved[0], saved[1], saved[2], states[:, layer]
         if layer:
-            _product(states[layer - 1], matrices[2 * layer - 1], projected)
+            _product(states[:, layer - 1], matrices[2 * layer - 1], projected)
         else:
             _product(x, first, projected)
         _aggregate(projected, ptr, neighbors, weight, hidden)
@@ -177,7 +176,7 @@ def backward(
     for layer in range(len(vectors) - 1, -1, -1):
         projected, hidden, output = tape[layer, 0], tape[layer, 1], tape[layer, 2]
         _through_normalisation(
-            grad, grad_states[layer], output, vectors[layer], moments[layer], grad_vectors[layer]
+            grad, grad_states[:, layer], output, vectors[layer], moments[layer], grad_vectors[layer]
         )
         _product(hidden.T, grad, grad_matrices[2 * layer])
         _product(grad, matrices[2 * layer], grad_hidden)
@@ -193,7 +192,7 @@ def backward(
             store(grad_vectors[layer], 0, j, bias)
         _aggregate(grad_hidden, ptr, neighbors, weight, grad_projected)
         if layer:
-            _product(states[layer - 1].T, grad_projected, grad_matrices[2 * layer - 1])
+            _product(states[:, layer - 1].T, grad_projected, grad_matrices[2 * layer - 1])
             _product(grad_projected, matrices[2 * layer - 1], grad)
         else:
             _product(x.T, grad_projected, grad_first)

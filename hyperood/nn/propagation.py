@@ -56,12 +56,12 @@ def pool(x: Tensor, ptr: Tensor, groups: Tensor) -> Tensor:
     """Sum consecutive rows, in a fixed order on every device.
 
     Args:
-        x: (..., N, d) values.
+        x: (N, d) values.
         ptr: (G + 1,) the boundaries of the groups, from 0 to N.
         groups: (N,) the group of each row.
 
     Returns:
-        (..., G, d) sums.
+        (G, d) sums.
     """
     return _Pool.apply(x, ptr, groups)
 
@@ -86,13 +86,11 @@ class _Pool(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, ptr: Tensor, groups: Tensor) -> Tensor:
         ctx.groups = groups
-        members = torch.arange(len(groups), device=x.device)
-        sums = [_sum_ranges(part, members, ptr) for part in x.unsqueeze(0).flatten(0, -3)]
-        return torch.stack(sums).view(*x.shape[:-2], len(ptr) - 1, x.shape[-1])
+        return _sum_ranges(x, torch.arange(len(x), device=x.device), ptr)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
-        return grad.contiguous().index_select(-2, ctx.groups), None, None
+        return grad.contiguous().index_select(0, ctx.groups), None, None
 
 
 class _EdgeEnds(torch.autograd.Function):

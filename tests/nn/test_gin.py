@@ -24,7 +24,7 @@ def seeded():
 def test_the_kernel_matches_torch_in_values_and_gradients(nodes, inputs, width, layers):
     adjacency, fused = random_graph(nodes), GIN(inputs, width, layers)
     x, weight = torch.randn(nodes, inputs), torch.rand(len(adjacency.neighbors))
-    direction = torch.randn(layers, nodes, width)
+    direction = torch.randn(nodes, layers * width)
 
     def results(gin, dtype):
         edges = weight.to(dtype).detach().requires_grad_()
@@ -46,7 +46,7 @@ def test_one_layer_is_the_textbook_layer():
     inner_bias, outer_bias, *_ = gin.vectors[0]
     output = ((dense @ x @ gin.first + inner_bias).relu() @ gin.matrices[0] + outer_bias).relu()
     expected = torch.nn.BatchNorm1d(16)(output)
-    torch.testing.assert_close(gin(x, adjacency)[0], expected, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(gin(x, adjacency), expected, atol=1e-4, rtol=1e-4)
 
 
 def test_evaluation_uses_the_moments_of_the_last_training_call():

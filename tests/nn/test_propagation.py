@@ -29,10 +29,7 @@ def test_first_and_second_derivatives_match_finite_differences():
 def test_pooling_and_edge_ends_give_sums_and_two_derivatives():
     x = torch.tensor([[1.0], [10.0], [100.0], [1000.0]], dtype=torch.float64, requires_grad=True)
     ptr, groups = torch.tensor([0, 3, 3, 4]), torch.tensor([0, 0, 0, 2])
-    assert pool(torch.stack([x, -x]), ptr, groups)[..., 0].tolist() == [
-        [111, 0, 1000],
-        [-111, 0, -1000],
-    ]
+    assert pool(x, ptr, groups).flatten().tolist() == [111, 0, 1000]
     assert edge_ends(x, -x, PATH).flatten().tolist() == [-9, 9, -90, 90]
     for function in (lambda x: pool(x, ptr, groups), lambda x: edge_ends(x, 2 * x, PATH)):
         assert torch.autograd.gradcheck(function, x)

@@ -53,8 +53,8 @@ class Batch:
         return cls(x, structure, Adjacency(edge_ptr, neighbors), node_ptr, groups, rows)
 
     def pool(self, states: Tensor) -> Tensor:
-        """Sum (layers, N, width) node states over each graph, into (G, layers * width)."""
-        sums = pool(states, self.node_ptr, self.groups).transpose(0, 1).flatten(1)
+        """Sum (N, d) node states over each graph, into (G, d)."""
+        sums = pool(states, self.node_ptr, self.groups)
         return sums if self.real is None else sums[:-1]
 
     def edge_mean(self, values: Tensor) -> Tensor:

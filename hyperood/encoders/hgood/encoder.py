@@ -134,14 +134,14 @@ class HGOODEncoder(GraphEncoder):
         return self.views_(self._map(graphs, _sums, 1), torch.tensor(graphs.sizes))
 
     def embed(self, graphs: Graphs) -> Tensor:
-        """Return (2, G, d) points on `manifold_`: the subgraphs, and the structure view."""
+        """Return (2, G, d) points on `manifold_`: the structure view, and the subgraphs."""
         return self._map(graphs, self.network_.embed, 1)
 
     def node_states(self, graphs: Graphs) -> Tensor:
         """Return (2, N, layers * width) hidden states: the feature GIN's, the structure GIN's."""
 
         def states(batch: Batch, hidden: Hidden) -> Tensor:
-            return torch.stack([hidden.features, hidden.structure]).transpose(1, 2).flatten(2)
+            return torch.stack([hidden.features, hidden.structure])
 
         return self._map(graphs, states, 1)
 

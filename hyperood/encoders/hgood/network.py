@@ -17,8 +17,8 @@ class Hidden:
     """What the GINs make of a batch.
 
     Attributes:
-        features: (layers, N, width) node states of the feature view, on the bottleneck subgraph.
-        structure: (layers, N, width) node states of the structure view, on the whole graph.
+        features: (N, layers * width) node states of the feature view, on the bottleneck subgraph.
+        structure: (N, layers * width) node states of the structure view, on the whole graph.
         kept: (E,) the subgraph's edge weights, or None without an extractor.
     """
 
@@ -69,20 +69,20 @@ class HGOODNetwork(nn.Module):
         if self.extractor is None or self.gate is None:
             return None
         states = self.extractor(batch.features, batch.adjacency, None, batch.real)
-        return self.gate(states[-1], batch.adjacency, noise)
+        return self.gate(states[:, -self.gate.near.in_features :], batch.adjacency, noise)
 
     def embed(self, batch: Batch, hidden: Hidden, whole: bool = False) -> Tensor:
         """Pool, project, clip and map to the manifold (Eq. 11, 14 and 15).
 
         Returns:
-            (2, G, d) points of the subgraphs and of the structure view. With `whole`, a third
+            (2, G, d) points of the structure view and of the subgraphs. With `whole`, a third
             set follows: the feature view of the whole graphs.
         """
-        vectors = [
-            self.feature_head(batch.pool(hidden.features)),
-            self.structure_head(batch.pool(hidden.structure)),
-        ]
+        sums = [batch.pool(hidden.features)]
         if whole:
-            states = self.feature_gin(batch.features, batch.adjacency, None, batch.real)
-            vectors.append(self.feature_head(batch.pool(states)))
-        return self.lift(torch.cat(vectors)).unflatten(0, (len(vectors), len(batch.rows)))
+            sums.append(
+                batch.pool(self.feature_gin(batch.features, batch.adjacency, None, batch.real))
+            )
+        structure = self.structure_head(batch.pool(hidden.structure))
+        vectors = torch.cat([structure, self.feature_head(torch.cat(sums))])
+        return self.lift(vectors).unflatten(0, (1 + len(sums), len(batch.rows)))

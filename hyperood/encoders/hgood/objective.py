@@ -76,7 +76,7 @@ class Objective(nn.Module):
 
     def forward(self, batch: Batch, points: Tensor, kept: Tensor | None) -> Tensor:
         """Return the loss of a batch, from `HGOODNetwork.embed` and the subgraph's edge weights."""
-        part, other, *whole = points
+        other, part, *whole = points
         manifold, temperature = self.manifold, self.temperature
         if whole:
             instance, excess = bottleneck_loss(part, other, whole[0], manifold, temperature)
@@ -103,4 +103,4 @@ def prototype_term(
     """Return (G,) the losses of Eq. 20, or zeros for a model without prototypes."""
     if not hierarchies:
         return part.new_zeros(len(part))
-    return hierarchical_loss(part, other, hierarchies[0], hierarchies[1], manifold, temperature)
+    return hierarchical_loss(other, part, hierarchies[0], hierarchies[1], manifold, temperature)

@@ -17,7 +17,7 @@ def contrastive_terms(
     points: Tensor, hierarchies: list[list[Tensor]], manifold: Manifold, temperature: float
 ) -> Tensor:
     """Return (2, G) instance and prototype losses of a pool's (2, G, d) points."""
-    part, other = points
+    other, part = points
     chosen = torch.randperm(len(other), generator=torch.Generator().manual_seed(0))
     negatives = other[chosen[:MAX_NEGATIVES]]
     terms = []
