@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from hyperood.manifolds import Manifold, ManifoldParameter, as_points, cdist, midpoint, nearest
+from hyperood.manifolds import Manifold, ManifoldParameter, as_points, cdist, nearest
 from hyperood.manifolds.catalog import as_weights, require_same_width
 from hyperood.manifolds.charts import result_dtype
 from hyperood.manifolds.partition import Partition, partition
@@ -18,8 +18,8 @@ from hyperood.manifolds.partition import Partition, partition
 class _Run(NamedTuple):
     centers: Tensor
     labels: Tensor
-    sizes: Tensor
     inertia: float
+    pulls: Tensor
     iterations: int
 
 
@@ -42,15 +42,14 @@ class KMeans(ClusterMixin, BaseEstimator):
     Attributes:
         cluster_centers_: A `ManifoldParameter`, (k, d), on the device of the points.
         labels_: The nearest centre of each point, (n,).
-        cluster_sizes_: The weight that each centre stands for, (k,).
         inertia_: The objective.
         n_iter_: The number of iterations in the winning run.
 
     Example:
         >>> from hyperood.manifolds import PoincareBall
         >>> x = torch.tensor([[0.8, 0.0], [0.9, 0.0], [-0.9, 0.0]])
-        >>> KMeans(2, manifold=PoincareBall(c=1.0)).fit(x).cluster_sizes_.sort().values.tolist()
-        [1.0, 2.0]
+        >>> KMeans(2, manifold=PoincareBall(c=1.0)).fit(x).labels_.bincount().sort()[0].tolist()
+        [1, 2]
     """
 
     def __init__(
@@ -102,7 +101,7 @@ class KMeans(ClusterMixin, BaseEstimator):
     def partial_fit(self, x: Any, y: None = None, sample_weight: Any = None) -> Self:
         """Learn from one batch of a stream. The first batch needs at least k points.
 
-        Each centre, weighted by all that it has stood for, is joined with its new points.
+        Each centre becomes the midpoint of all the points that it has ever been given.
         `labels_` and `inertia_` then describe this batch.
         """
         if not hasattr(self, "cluster_centers_"):
@@ -111,15 +110,14 @@ class KMeans(ClusterMixin, BaseEstimator):
         centers = self._checked_centers(self.cluster_centers_, x)
         split = Partition(x, weights, self.manifold)
         split.assign(centers)
-        sizes = self.cluster_sizes_ + split.sizes(len(centers))
-        centers = midpoint(
-            torch.cat([centers, x]),
-            self.manifold,
-            torch.cat([self.cluster_sizes_.where(sizes > 0, 1), weights]),
-            torch.cat([torch.arange(len(centers), device=x.device), split.labels]),
+        joined = Partition(
+            torch.cat([centers, x]), torch.cat([self._pulls.to(weights), weights]), self.manifold
         )
+        joined.labels = torch.cat([torch.arange(len(centers), device=x.device), split.labels])
+        centers = joined.midpoints(centers)
         split.assign(centers)
-        self._store(_Run(centers, split.labels, sizes, split.objective(centers), self.n_iter_ + 1))
+        _, pulls = joined.summary(centers)
+        self._store(_Run(centers, split.labels, split.objective(centers), pulls, self.n_iter_ + 1))
         return self
 
     @torch.no_grad()
@@ -156,12 +154,11 @@ class KMeans(ClusterMixin, BaseEstimator):
             previous, objective = objective, split.objective(centers)
             if previous - objective < self.tol * objective and split.sizes(len(centers)).all():
                 break
-        inertia = float(split.own_costs(centers) @ split.weights)
-        return _Run(centers, split.labels, split.sizes(len(centers)), inertia, iterations)
+        return _Run(centers, split.labels, *split.summary(centers), iterations)
 
     def _store(self, run: _Run) -> None:
         self.cluster_centers_ = ManifoldParameter(run.centers, manifold=self.manifold)
-        self.labels_, self.cluster_sizes_ = run.labels, run.sizes
+        self.labels_, self._pulls = run.labels, run.pulls
         self.inertia_, self.n_iter_ = run.inertia, run.iterations
 
 

@@ -9,8 +9,7 @@ still be exact.
 import torch
 from torch import Tensor
 
-from hyperood.manifolds.charts import Located, norm
-from hyperood.manifolds.distances import BLOCK
+from hyperood.manifolds.charts import Chart, Located, norm
 
 # On AMD processors oneDNN is twice as fast as the MKL behind `torch.mm`, which leaves AVX-512 idle.
 _ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in (
@@ -31,9 +30,9 @@ def rounding(width: int, dtype: torch.dtype) -> float:
     return (width + 8) * torch.finfo(dtype).eps
 
 
-def middle(p: Tensor) -> Tensor:
-    """A point amid the rows of p. Measured from it, the terms of a key cancel less."""
-    return p[:: max(1, len(p) // 16)].median(0).values
+def middle(x: Tensor, chart: Chart) -> Tensor:
+    """Coordinates amid the points x. Measured from there, the terms of a key cancel less."""
+    return chart.coordinates(x[:: max(1, len(x) // 16)]).median(0).values
 
 
 def screening_dtype(x: Tensor, *squares: Tensor) -> torch.dtype:
@@ -44,13 +43,11 @@ def screening_dtype(x: Tensor, *squares: Tensor) -> torch.dtype:
     return torch.float32 if exact and in_range else torch.float64
 
 
-def point_terms(p: Tensor, origin: Tensor, dtype: torch.dtype) -> Tensor:
+def point_terms(p: Tensor, origin: Tensor) -> Tensor:
     """[p, ‖p‖², 1], measured from `origin`, (n, d + 2)."""
-    terms = p.new_empty(len(p), p.shape[1] + 2, dtype=dtype)
-    size = block_rows(p)
-    for block, out in zip(p.split(size), terms.split(size), strict=True):
-        block = block - origin
-        out[:, :-2], out[:, -2:-1], out[:, -1] = block, norm(block).square_(), 1
+    terms = p.new_empty(len(p), p.shape[1] + 2)
+    terms[:, -2:-1] = norm(torch.sub(p, origin, out=terms[:, :-2])).square_()
+    terms[:, -1] = 1
     return terms
 
 
@@ -59,8 +56,3 @@ def target_terms(targets: Located, origin: Tensor, dtype: torch.dtype, shrink: f
     q, t = targets.coordinates - origin, targets.scale
     shrunk = t * (1 - shrink)
     return torch.cat([q * (-2 * t), shrunk, shrunk * norm(q).square_()], 1).to(dtype)
-
-
-def block_rows(x: Tensor) -> int:
-    """How many rows of x to work on at a time."""
-    return max(1, (BLOCK if x.is_cpu else 64 * BLOCK) // x.shape[1:].numel())

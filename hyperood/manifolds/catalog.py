@@ -19,6 +19,14 @@ _KINDS: dict[str, tuple[type[Chart], Callable[[float], geoopt.Manifold]]] = {
 }
 
 
+def block_rows(x: Tensor, width: int = 1) -> int:
+    """How many rows of x, or of `width` values if that is more, to work on at a time.
+
+    On a CPU a block then stays in cache. An accelerator wants few, large kernels.
+    """
+    return max(1, (2**17 if x.is_cpu else 2**25) // max(x.shape[1:].numel(), width))
+
+
 def chart_of(manifold: geoopt.Manifold) -> Chart | None:
     """The chart of a known manifold, or None for one that needs the generic path."""
     # Exact types only: a subclass may have another metric.
@@ -95,11 +103,12 @@ def as_points(x: Any, manifold: geoopt.Manifold, name: str = "x", *, sync: bool 
         if not valid:
             raise ValueError(f"{name} is not on the {manifold}: {reason}")
         return x
-    inside = torch.cat([chart.contains(block) for block in values.split(1024)])
-    if not inside.all():
+    blocks = values.split(block_rows(x))
+    if not all(chart.contains(block).all() for block in blocks):
         require_finite(values, name)
+        row = int(chart.contains(values).byte().argmin())
         raise ValueError(
-            f"row {int(inside.byte().argmin())} of {name} is not on the {manifold}: {chart.rule}; "
+            f"row {row} of {name} is not on the {manifold}: {chart.rule}; "
             "map raw vectors with to_manifold"
         )
     return x

@@ -53,12 +53,21 @@ class Chart:
     def __init__(self, radius: float | Tensor = 1.0) -> None:
         self.radius = radius
 
+    def coordinates(self, x: Tensor) -> Tensor:
+        """The coordinates of points."""
+        return x.double()
+
+    def scale(self, p: Tensor) -> Tensor:
+        """The scale at coordinates, which is the conformal factor of the metric."""
+        return p.new_ones((*p.shape[:-1], 1))
+
     def locate(self, x: Tensor) -> Located:
         """Coordinates and scales of points."""
-        return Located(x.double(), x.new_ones((*x.shape[:-1], 1), dtype=torch.float64))
+        p = self.coordinates(x)
+        return Located(p, self.scale(p))
 
     def points(self, coordinates: Tensor, dtype: torch.dtype) -> Tensor:
-        """Valid points from coordinates: the inverse of `locate`."""
+        """Valid points from coordinates: the inverse of `coordinates`."""
         return coordinates.to(dtype)
 
     def contains(self, x: Tensor) -> Tensor:
@@ -104,9 +113,9 @@ class SphereChart(Chart):
     sign = 1
     rule = "its norm must be 1"
 
-    def locate(self, x: Tensor) -> Located:
-        p, scale = super().locate(x)
-        return Located(p / norm(p), scale)
+    def coordinates(self, x: Tensor) -> Tensor:
+        p = x.double()
+        return p / norm(p)
 
     def points(self, coordinates: Tensor, dtype: torch.dtype) -> Tensor:
         length = norm(coordinates)
@@ -134,12 +143,7 @@ class BallChart(Chart):
     rule = "its norm must be under 1/√c"
 
     def scale(self, p: Tensor) -> Tensor:
-        """The conformal factor at Poincaré coordinates."""
-        return 2 / (1 - dot(p, p) / self.radius**2)
-
-    def locate(self, x: Tensor) -> Located:
-        p = x.double()
-        return Located(p, self.scale(p))
+        return (0.5 - dot(p, p) * (0.5 / self.radius**2)).reciprocal()
 
     def saturate(self, p: Tensor, dtype: torch.dtype) -> Tensor:
         """Pull Poincaré coordinates in to the largest radius that `dtype` resolves."""
@@ -150,8 +154,7 @@ class BallChart(Chart):
         return self.saturate(coordinates, dtype).to(dtype)
 
     def contains(self, x: Tensor) -> Tensor:
-        p = x.double()
-        return dot(p, p) / self.radius**2 < 1
+        return norm(x.double()) < self.radius * (1 - 1e-14)
 
     def arc(self, chord: Tensor) -> Tensor:
         return 2 * self.radius * (chord / (2 * self.radius)).asinh()
@@ -186,6 +189,9 @@ class LorentzChart(BallChart):
     def time(self, space: Tensor) -> Tensor:
         """The first coordinate of the point that has the given other ones."""
         return (dot(space, space) + self.radius**2).sqrt()
+
+    def coordinates(self, x: Tensor) -> Tensor:
+        return self.locate(x).coordinates
 
     def locate(self, x: Tensor) -> Located:
         space = x[..., 1:].double()

@@ -7,14 +7,12 @@ import torch
 from geoopt import Manifold
 from torch import Tensor
 
-from hyperood.manifolds.catalog import as_points, chart_of, require_same_width
+from hyperood.manifolds.catalog import as_points, block_rows, chart_of, require_same_width
 from hyperood.manifolds.charts import Chart, norm, result_dtype
 
 # A float64 Gram matrix gives ‖p − q‖² to about 1e-16 ‖p‖². Below this share of ‖p‖², that is
 # coarser than the result's precision, and the pair is subtracted directly.
 _NEAR = {torch.float32: 1e-8, torch.float64: 1e-4}
-# Coordinates in one temporary block: small enough to stay in cache.
-BLOCK = 2**18
 
 
 def cdist(x: Any, y: Any, manifold: Manifold) -> Tensor:
@@ -35,8 +33,8 @@ def cdist(x: Any, y: Any, manifold: Manifold) -> Tensor:
     chart = chart_of(manifold)
     if chart is None:
         return generic_cdist(x, y, manifold)
-    located = (*chart.locate(x), *chart.locate(y))
-    return _PairwiseDistance.apply(*located, chart.radius, chart, result_dtype(x, y))
+    (p, s), (q, t), dtype = chart.locate(x), chart.locate(y), result_dtype(x, y)
+    return _PairwiseDistance.apply(p, q, chart.radius, s.detach(), t.detach(), chart, dtype)
 
 
 def distance(x: Any, y: Any, manifold: Manifold) -> Tensor:
@@ -74,14 +72,14 @@ def _generic_distance(x: Tensor, y: Tensor, manifold: Manifold) -> Tensor:
 
 def generic_cdist(x: Tensor, y: Tensor, manifold: Manifold) -> Tensor:
     """`cdist` from the manifold's own `dist`, a block of rows at a time."""
-    blocks = x.split(max(1, BLOCK // max(y.numel(), 1)))
+    blocks = x.split(block_rows(x, y.numel()))
     rows = [_generic_distance(block[:, None], y[None], manifold) for block in blocks]
     return torch.cat(rows).to(result_dtype(x, y))
 
 
 def pair_squares(p: Tensor, q: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
     """‖p[rows] − q[columns]‖² by direct subtraction, in bounded memory."""
-    size = max(1, BLOCK // p.shape[1]) if p.is_cpu else 2**16
+    size = block_rows(p)
     pairs = zip(rows.split(size), columns.split(size), strict=True)
     gaps = (p.index_select(0, i).sub_(q.index_select(0, j)) for i, j in pairs)
     return torch.cat([gap.square_().sum(1) for gap in gaps])
@@ -108,17 +106,18 @@ class _PairwiseDistance(torch.autograd.Function):
     """Distances from chart coordinates, with a backward pass of two matrix products.
 
     With v = chord² / 2R², hyperbolic distance is R arcosh(1 + v) and spherical distance is
-    arccos(1 − v). Their slope in v is R / sine, where sine is the sinh or sin of d / R.
+    arccos(1 − v). Their slope in v is R / sine, where sine is the sinh or sin of d / R. The
+    scales s and t come detached, and the backward pass adds their slope, s² p / R², itself.
     """
 
     @staticmethod
     def forward(
         ctx: Any,
         p: Tensor,
-        s: Tensor,
         q: Tensor,
-        t: Tensor,
         radius: float | Tensor,
+        s: Tensor,
+        t: Tensor,
         chart: Chart,
         dtype: torch.dtype,
     ) -> Tensor:
@@ -146,35 +145,34 @@ class _PairwiseDistance(torch.autograd.Function):
         p, s, q, t, v, sine = ctx.saved_tensors
         radius, needs = ctx.chart.radius, ctx.needs_input_grad
         if torch.is_grad_enabled():
-            return _differentiable_gradients(ctx.chart, (p, s, q, t), needs, grad)
-        grads: list[Tensor | None] = [None] * 7
+            return _differentiable_gradients(ctx.chart, p, q, needs, grad)
+        grads: list[Tensor | None] = [None] * len(needs)
         slope = grad.to(torch.float64, copy=True).div_(sine)
-        if needs[1] or needs[3] or needs[4]:
-            stretch = slope * v
-            grads[1] = stretch.sum(1, keepdim=True).mul_(radius).div_(s)
-            grads[3] = stretch.sum(0)[:, None].mul_(radius).div_(t)
-            if needs[4]:
-                angle = (v + sine.nan_to_num(posinf=0)).log1p_()
-                grads[4] = (angle.mul_(grad).sum() - 2 * stretch.sum()).to(radius.device)
+        outward_p = outward_q = 0.0
         if ctx.chart.sign < 0:
-            slope.mul_(s / radius).mul_(t.T)
+            stretch = slope * v
+            by_row, by_column = stretch.sum(1, keepdim=True), stretch.sum(0)[:, None]
+            s_over_r, t_over_r = s / radius, t / radius
+            outward_p, outward_q = by_row * s_over_r, by_column * t_over_r
+            slope.mul_(s_over_r).mul_(t.T)
+            if needs[2]:
+                angles = (v + sine.nan_to_num(posinf=0)).log1p_().mul_(grad).sum()
+                grads[2] = angles - (by_row * (s - 1)).sum() - (by_column * (t - 1)).sum()
         if needs[0]:
-            grads[0] = (p * slope.sum(1, keepdim=True)).addmm_(slope, q, alpha=-1)
-        if needs[2]:
-            grads[2] = (q * slope.sum(0)[:, None]).addmm_(slope.T, p, alpha=-1)
+            grads[0] = (p * slope.sum(1, keepdim=True).add_(outward_p)).addmm_(slope, q, alpha=-1)
+        if needs[1]:
+            grads[1] = (q * slope.sum(0)[:, None].add_(outward_q)).addmm_(slope.T, p, alpha=-1)
         return tuple(grads)
 
 
 def _differentiable_gradients(
-    chart: Chart, located: tuple[Tensor, ...], needs: tuple[bool, ...], grad: Tensor
+    chart: Chart, p: Tensor, q: Tensor, needs: tuple[bool, ...], grad: Tensor
 ) -> tuple[Tensor | None, ...]:
     """The backward pass by broadcasting, for second derivatives. It takes n m d memory."""
-    # Views keep each partial derivative apart, though the scales depend on the coordinates.
-    inputs: list[Any] = [
-        x.view_as(x) if isinstance(x, Tensor) else x for x in (*located, chart.radius)
-    ]
-    p, s, q, t, radius = inputs
-    result = type(chart)(radius).arc(norm(p[:, None] - q)[..., 0] * (s * t.T).sqrt())
+    # Views keep the partial derivatives apart, though p may be q or depend on the radius.
+    inputs: list[Any] = [x.view_as(x) if isinstance(x, Tensor) else x for x in (p, q, chart.radius)]
+    p, q, chart = inputs[0], inputs[1], type(chart)(inputs[2])
+    result = chart.arc(norm(p[:, None] - q)[..., 0] * (chart.scale(p) * chart.scale(q).T).sqrt())
     wanted = [x for x, needed in zip(inputs, needs, strict=False) if needed]
     grads = iter(torch.autograd.grad(result, wanted, grad.double(), create_graph=True))
     return tuple(next(grads) if needed else None for needed in needs)

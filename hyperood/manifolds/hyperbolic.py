@@ -49,7 +49,7 @@ class Hyperbolic(Charted, geoopt.Manifold):
     def mobius_add(self, x: Tensor, y: Tensor, dtype: torch.dtype) -> Tensor:
         """x ⊕ y: y moved by the translation that takes the origin to x."""
         chart = self.chart
-        return chart.points(chart.add(chart.locate(x)[0], chart.locate(y)[0]), dtype)
+        return chart.points(chart.add(chart.coordinates(x), chart.coordinates(y)), dtype)
 
     @in_float64
     def mobius_scalar_mul(self, r: float | Tensor, x: Tensor, dtype: torch.dtype) -> Tensor:
@@ -106,7 +106,7 @@ class PoincareBall(Hyperbolic, geoopt.PoincareBall):
     def logmap(self, x: Tensor, y: Tensor) -> Tensor:
         """The tangent vector at x that `expmap` takes to y."""
         chart = self.chart
-        (_, s), (_, t) = chart.locate(x), chart.locate(y)
+        s, t = chart.scale(x), chart.scale(y)
         gap = norm(y - x).clamp_min(TINY)
         toward = y - x - x * (s * gap**2 / (2 * chart.radius**2))  # along (−x) ⊕ y
         length = chart.arc(gap * (s * t).sqrt()) / s

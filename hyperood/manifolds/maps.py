@@ -77,7 +77,7 @@ def _hyperbolic_chart(manifold: Manifold) -> BallChart:
 
 def _ball_coordinates(x: Any, manifold: Manifold) -> tuple[Tensor, float | Tensor, torch.dtype]:
     chart, x = _hyperbolic_chart(manifold), as_points(x, manifold)
-    return chart.locate(x).coordinates, chart.radius, result_dtype(x)
+    return chart.coordinates(x), chart.radius, result_dtype(x)
 
 
 def _inside_ball(x: Any, manifold: Manifold) -> tuple[Tensor, BallChart]:

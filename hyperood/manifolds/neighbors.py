@@ -8,9 +8,9 @@ from geoopt import Manifold
 from torch import Tensor
 
 from hyperood.manifolds import bounds
-from hyperood.manifolds.catalog import as_points, chart_of, require_same_width
+from hyperood.manifolds.catalog import as_points, block_rows, chart_of, require_same_width
 from hyperood.manifolds.charts import Located, norm, result_dtype
-from hyperood.manifolds.distances import BLOCK, distance, generic_cdist, pair_squares
+from hyperood.manifolds.distances import distance, generic_cdist, pair_squares
 
 _TILE = 4096  # bank points in one product
 _PAIRS = 2**21  # entries in one product on a CPU, so that it is still in cache when it is read
@@ -52,8 +52,8 @@ class NeighborIndex:
         if self._chart is not None:
             with torch.no_grad():
                 self._located = self._chart.locate(self.bank.detach())
-                self._origin = bounds.middle(self._located.coordinates)
-                blocks = self._located.coordinates.split(bounds.block_rows(self.bank))
+                self._origin = bounds.middle(self.bank, self._chart)
+                blocks = self._located.coordinates.split(block_rows(self.bank))
                 self._extent = torch.stack([norm(q - self._origin).max() for q in blocks]) ** 2
 
     def query(self, x: Any, k: int = 1) -> tuple[Tensor, Tensor]:
@@ -67,7 +67,7 @@ class NeighborIndex:
             return x.new_empty(0, k, dtype=dtype), x.new_empty(0, k, dtype=torch.long)
         pairs = _PAIRS if x.is_cpu else 32 * _PAIRS
         if self._chart is None:
-            search, size = self._search_generic, BLOCK // len(bank)
+            search, size = self._search_generic, block_rows(x, len(bank))
         else:
             search, size = self._search, pairs // max(min(len(bank), _TILE), k, x.shape[1])
         with torch.no_grad():
@@ -106,7 +106,7 @@ class NeighborIndex:
     def _scan(self, p: Tensor, k: int, dtype: torch.dtype) -> "_Best | None":
         """Search the bank tile by tile. None if float32 tells too few of its points apart."""
         best = _Best(p, self._located, k)
-        terms = bounds.point_terms(p, self._origin, dtype)
+        terms = bounds.point_terms(p, self._origin).to(dtype)
         limit = terms.new_full((len(p),), torch.finfo(dtype).max / 4)
         for number, tile in enumerate(self._prepared(dtype)):
             group = _GROUP if len(tile) >= 2 * k * _GROUP else 1

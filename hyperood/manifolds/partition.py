@@ -7,8 +7,8 @@ from geoopt import Manifold
 from torch import Tensor
 
 from hyperood.manifolds import bounds
-from hyperood.manifolds.catalog import chart_of
-from hyperood.manifolds.charts import Chart, Located, dot, result_dtype
+from hyperood.manifolds.catalog import block_rows, chart_of
+from hyperood.manifolds.charts import Chart, Located, dot, norm
 from hyperood.manifolds.distances import cdist, distance, squared_chord
 from hyperood.manifolds.midpoints import midpoint
 from hyperood.manifolds.neighbors import nearest
@@ -52,6 +52,17 @@ class Partition:
         """The weighted sum of `own_costs`, exact enough to tell when to stop."""
         return float(self.own_costs(centers) @ self.weights)
 
+    def summary(self, centers: Tensor) -> tuple[float, Tensor]:
+        """The exact objective, and the weight with which each midpoint replaces its points.
+
+        In a later midpoint, a centre of weight Σ w cosh(√c d) pulls exactly as they would.
+        """
+        costs, chart = self.own_costs(centers), chart_of(self.manifold)
+        bend = 0 if chart is None else -chart.sign / (2 * chart.radius**2)
+        pulls = self.weights * (1 + bend * costs)
+        pulls = pulls.new_zeros(len(centers)).index_add_(0, self.labels, pulls)
+        return float(costs @ self.weights), pulls.clamp_min_(0)
+
     def own_costs(self, centers: Tensor) -> Tensor:
         """The cost of each point at its own centre, (n,)."""
         distances = distance(self.x, centers.double()[self.labels], self.manifold)
@@ -69,61 +80,53 @@ class _ChartPartition(Partition):
     and only those that move update the running sums from which the midpoints follow.
     """
 
-    def __init__(
-        self, x: Tensor, weights: Tensor, manifold: Manifold, chart: Chart, located: Located
-    ) -> None:
+    def __init__(self, x: Tensor, weights: Tensor, manifold: Manifold, chart: Chart) -> None:
         super().__init__(x, weights, manifold)
-        self.chart, (self.p, self.scale) = chart, located
-        self.origin = bounds.middle(self.p)
-        self.terms = bounds.point_terms(self.p, self.origin, torch.float32)
-        self.squares = self.terms[:, -2].contiguous()
-        if bounds.screening_dtype(x, self.squares) == torch.float64:
-            self.terms = bounds.point_terms(self.p, self.origin, torch.float64)
+        self.chart, self.origin = chart, bounds.middle(x, chart)
+        self.scale = weights.new_empty(len(x), 1)
+        for dtype in (torch.float32, torch.float64):
+            self.terms = x.new_empty(len(x), len(self.origin) + 2, dtype=dtype)
+            for rows in self._blocks(block_rows(x)):
+                p, self.scale[rows] = chart.locate(x[rows])
+                self.terms[rows] = bounds.point_terms(p, self.origin)
             self.squares = self.terms[:, -2].contiguous()
+            if bounds.screening_dtype(x, self.squares) == dtype:
+                break
         self.masses = weights[:, None] * self.scale
-        self.sums = self.p.new_zeros(0)
+        self.sums = weights[:0]  # Σ w s [p, ‖p‖², 1] of each cluster
 
-    def _exact_terms(self, rows: Tensor | slice) -> Tensor:
-        return bounds.point_terms(self.p[rows], self.origin, torch.float64)
-
-    def _blocks(self, centers: int) -> list[slice]:
-        size = max(256, (2**19 if self.x.is_cpu else 2**26) // centers)
+    def _blocks(self, size: int) -> list[slice]:
         return [slice(start, start + size) for start in range(0, len(self.x), size)]
 
     def assign(self, centers: Tensor) -> bool:
-        located = self.chart.locate(centers)
-        exact = bounds.target_terms(located, self.origin, torch.float64, 0)
-        if not len(self.labels):
-            self._assign_all(exact)
-            return True
-        doubtful, moved = self._doubtful(located), False
-        for rows in doubtful.split(
-            bounds.block_rows(max(exact.T, self.p, key=lambda x: x.shape[1]))
-        ):
-            terms = self._exact_terms(rows)
-            old, new = self.labels[rows], bounds.product(terms, exact).argmin(1)
-            flows = terms.mul_(self.masses[rows]).mul_((old != new)[:, None])
-            self.sums.index_add_(0, new, flows).index_add_(0, old, flows.neg_())
-            self.labels[rows] = new
-            moved = moved or not old.equal(new)
-        return moved
+        located, size = self.chart.locate(centers), block_rows(self.x, len(centers))
+        targets = bounds.target_terms(located, self.origin, torch.float64, 0)
 
-    def _assign_all(self, exact: Tensor) -> None:
-        self.labels = self.labels.new_empty(len(self.x))
-        self.sums = torch.zeros_like(exact)  # Σ w s [p, ‖p‖², 1] of each cluster
-        size = bounds.block_rows(max(exact.T, self.p, key=lambda x: x.shape[1]))
-        for start in range(0, len(self.x), size):
-            rows = slice(start, start + size)
-            terms = self._exact_terms(rows)
-            self.labels[rows] = bounds.product(terms, exact).argmin(1)
-            self.sums.index_add_(0, self.labels[rows], terms.mul_(self.masses[rows]))
+        def rank(rows: Tensor | slice) -> tuple[Tensor, Tensor]:
+            terms = bounds.point_terms(self.chart.coordinates(self.x[rows]), self.origin)
+            return bounds.product(terms, targets).argmin(1), terms.mul_(self.masses[rows])
+
+        if not len(self.labels):
+            self.labels, self.sums = self.labels.new_empty(len(self.x)), torch.zeros_like(targets)
+            for block in self._blocks(size):
+                self.labels[block], flows = rank(block)
+                self.sums.index_add_(0, self.labels[block], flows)
+            return True
+        moved = False
+        for rows in self._doubtful(located).split(size):
+            old, (new, flows) = self.labels[rows], rank(rows)
+            if not old.equal(new):
+                flows.mul_((old != new)[:, None])
+                self.sums.index_add_(0, new, flows).index_add_(0, old, flows.neg_())
+                self.labels[rows], moved = new, True
+        return moved
 
     def _doubtful(self, centers: Located) -> Tensor:
         """The points whose own centre is not provably the nearest."""
-        shrink = bounds.rounding(self.p.shape[1], self.terms.dtype)
+        shrink = bounds.rounding(len(self.origin), self.terms.dtype)
         targets = bounds.target_terms(centers, self.origin, self.terms.dtype, shrink)
         own, other = torch.empty_like(self.squares), torch.empty_like(self.squares)
-        for rows in self._blocks(len(targets)):
+        for rows in self._blocks(8 * block_rows(self.x, len(targets))):
             lower, labels = bounds.product(targets, self.terms[rows]), self.labels[None, rows]
             torch.gather(lower, 0, labels, out=own[None, rows])
             torch.amin(lower.scatter_(0, labels, math.inf), 0, out=other[rows])
@@ -141,7 +144,7 @@ class _ChartPartition(Partition):
     def midpoints(self, centers: Tensor) -> Tensor:
         weight = self.sizes(len(centers))[:, None]
         self.sums.masked_fill_(weight == 0, 0)  # what rounding left behind
-        found = self.chart.points(self.chart.center(*self._moments(), weight), result_dtype(self.x))
+        found = self.chart.points(self.chart.center(*self._moments(), weight), self.x.dtype)
         return found.where(weight > 0, centers)
 
     def objective(self, centers: Tensor) -> float:
@@ -149,10 +152,11 @@ class _ChartPartition(Partition):
         return float((scale * (spread + mass * dot(mean - q, mean - q))).sum())
 
     def own_costs(self, centers: Tensor) -> Tensor:
-        (q, scale), size = self.chart.locate(centers), bounds.block_rows(self.p)
-        blocks = zip(self.p.split(size), self.labels.split(size), strict=True)
-        squares = [q.index_select(0, labels).sub_(p).square_().sum(1) for p, labels in blocks]
-        return torch.cat(squares) * scale[self.labels, 0] * self.scale[:, 0]
+        (q, scale), costs = self.chart.locate(centers), torch.empty_like(self.scale)
+        for rows in self._blocks(block_rows(self.x)):
+            gaps = q.index_select(0, self.labels[rows]).sub_(self.chart.coordinates(self.x[rows]))
+            costs[rows] = norm(gaps).square_()
+        return costs.mul_(scale[self.labels]).mul_(self.scale)[:, 0]
 
     def costs(self, centers: Tensor) -> Tensor:
         targets = bounds.target_terms(self.chart.locate(centers), self.origin, self.terms.dtype, 0)
@@ -163,7 +167,7 @@ def partition(x: Tensor, weights: Tensor, manifold: Manifold) -> Partition:
     """The fastest `Partition` that is exact for these checked points and float64 weights."""
     chart = chart_of(manifold)
     if chart is not None:
-        located = chart.locate(x)
-        if located.scale.max() <= _LARGEST_SCALE:
-            return _ChartPartition(x, weights, manifold, chart, located)
+        fast = _ChartPartition(x, weights, manifold, chart)
+        if fast.scale.max() <= _LARGEST_SCALE:
+            return fast
     return Partition(x, weights, manifold)
