@@ -1,6 +1,7 @@
 """What the four manifolds share: exact distances and checks, read from their chart."""
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -17,7 +18,8 @@ def in_float64(method: Callable[..., Tensor]) -> Callable[..., Tensor]:
     parameter is told the precision of its result, which sets how near the rim it may go. Such
     results are always projected.
     """
-    names = method.__code__.co_varnames[: method.__code__.co_argcount]
+    signature = inspect.signature(method)
+    names = list(signature.parameters)
 
     @functools.wraps(method)
     def wrapper(self: Any, *args: Any, dim: int = -1, project: bool = True, **named: Any) -> Tensor:
@@ -31,6 +33,9 @@ def in_float64(method: Callable[..., Tensor]) -> Callable[..., Tensor]:
         result = method(self, **named).to(dtype)
         return result.squeeze(-1) if squeeze else result.movedim(-1, dim)
 
+    # geoopt.Scaled binds arguments by the signature.
+    public = [parameter for name, parameter in signature.parameters.items() if name != "dtype"]
+    vars(wrapper)["__signature__"] = signature.replace(parameters=public)
     return wrapper
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import geoopt
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -69,7 +70,7 @@ def rebuild(description: Mapping[str, Any]) -> geoopt.Manifold:
 def as_rows(x: Any, name: str, axes: int = 2) -> Tensor:
     """An array or tensor as a floating-point tensor with one row for each item."""
     if not isinstance(x, Tensor):
-        x = torch.asarray(x, copy=True)  # torch cannot share a read-only array
+        x = torch.from_numpy(np.require(x, requirements="CWE"))  # copies what torch cannot share
     if x.ndim != axes:
         raise ValueError(
             f"{name} needs {axes} axes, with one row for each point, but has shape {tuple(x.shape)}"

@@ -1,6 +1,7 @@
 """The Poincaré ball and the hyperboloid, both of curvature −c."""
 
 import math
+from numbers import Real
 from typing import Any
 
 import geoopt
@@ -19,9 +20,10 @@ class Hyperbolic(Charted, geoopt.Manifold):
     def __init__(self, *, c: float | Tensor = 1.0, learnable: bool = False) -> None:
         # geoopt's constructors would store the curvature in float32, through a softplus.
         geoopt.Manifold.__init__(self)
-        self._c = torch.as_tensor(c, dtype=torch.float64).item()
-        if not 0 < self._c < math.inf:
-            raise ValueError(f"c must be positive and finite, not {self._c}; use Euclidean() for 0")
+        number = c.item() if isinstance(c, Tensor) else c
+        if not isinstance(number, Real) or not 0 < float(number) < math.inf:
+            raise ValueError(f"c must be a positive number, not {number!r}; use Euclidean() for 0")
+        self._c = float(number)
         log_c = torch.tensor(math.log(self._c), dtype=torch.float64)
         self.log_c = nn.Parameter(log_c) if learnable else None
 
@@ -61,6 +63,21 @@ class Hyperbolic(Charted, geoopt.Manifold):
         """The distance from the origin."""
         return 2 * norm(self.chart.log0(x))
 
+    def random_normal(
+        self, *size: Any, mean: Any = 0, std: Any = 1, dtype: Any = None, device: Any = None
+    ) -> Tensor:
+        """`expmap0` of normal vectors about `mean`, whose norms are near `std`."""
+        noise = torch.randn(*size, dtype=dtype, device=device)
+        points = self.expmap0(noise * std / noise.shape[-1] ** 0.5 + mean)
+        return geoopt.ManifoldTensor(points, manifold=self)
+
+    random = random_normal
+
+    def origin(self, *size: Any, dtype: Any = None, device: Any = None, seed: Any = None) -> Tensor:
+        """Copies of the origin."""
+        points = self.expmap0(torch.zeros(*size, dtype=dtype, device=device))
+        return geoopt.ManifoldTensor(points, manifold=self)
+
     def _exp0(self, z: Tensor, dtype: torch.dtype) -> Tensor:
         length = norm(z).clamp_min(TINY)
         return self.chart.exp0(z, length, length, dtype)
@@ -80,6 +97,21 @@ class PoincareBall(Hyperbolic, geoopt.PoincareBall):
     def projx(self, x: Tensor, dtype: torch.dtype) -> Tensor:
         """Pull x in to the saturation radius."""
         return self.chart.points(x, dtype)
+
+    @in_float64
+    def inner(self, x: Tensor, u: Tensor, v: Tensor | None = None, keepdim: bool = False) -> Tensor:
+        """λₓ² ⟨u, v⟩. Without `keepdim`, geoopt's broadcasts every λₓ against every product."""
+        return self.chart.scale(x) ** 2 * dot(u, u if v is None else v)
+
+    @in_float64
+    def norm(self, x: Tensor, u: Tensor, keepdim: bool = False) -> Tensor:
+        """λₓ ‖u‖."""
+        return self.chart.scale(x) * norm(u)
+
+    @in_float64
+    def egrad2rgrad(self, x: Tensor, u: Tensor) -> Tensor:
+        """The Riemannian gradient from the Euclidean one."""
+        return u / self.chart.scale(x) ** 2
 
     def retr(self, x: Tensor, u: Tensor, *, dim: int = -1) -> Tensor:
         """The first-order step x + u, kept inside the ball."""
@@ -107,9 +139,9 @@ class PoincareBall(Hyperbolic, geoopt.PoincareBall):
         """The tangent vector at x that `expmap` takes to y."""
         chart = self.chart
         s, t = chart.scale(x), chart.scale(y)
-        gap = norm(y - x).clamp_min(TINY)
+        gap = norm(y - x)
         toward = y - x - x * (s * gap**2 / (2 * chart.radius**2))  # along (−x) ⊕ y
-        length = chart.arc(gap * (s * t).sqrt()) / s
+        length = chart.arc(gap.clamp_min(TINY) * (s * t).sqrt()) / s
         return toward * (length / norm(toward).clamp_min(TINY))
 
     @in_float64
@@ -193,8 +225,8 @@ class Lorentz(Hyperbolic, geoopt.Lorentz):
     def logmap(self, x: Tensor, y: Tensor) -> Tensor:
         """The tangent vector at x that `expmap` takes to y."""
         chart = self.chart
-        chord = chart.chord(x, y).clamp_min(TINY)
-        angle = chart.arc(chord) / chart.radius
+        chord = chart.chord(x, y)
+        angle = chart.arc(chord.clamp_min(TINY)) / chart.radius
         toward = y - x - x * (chord / chart.radius) ** 2 / 2
         return self.proju(x, toward * (angle / angle.sinh()))
 
