@@ -4,13 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from hyperood.data.demo import demo_molecules
     from hyperood.detectors.embedding import EmbeddingDetector
     from hyperood.detectors.graph import GraphDetector
     from hyperood.detectors.hgoodd import HGOODD
     from hyperood.detectors.lmn import LMN
     from hyperood.detectors.loading import load
     from hyperood.detectors.node import NodeDetector
+    from hyperood.encoders import GraphEncoder, PyGEncoder, check_encoder
     from hyperood.io import read_graphs
+    from hyperood.scoring import View
 
 __version__ = "0.1.0"
 __all__ = [
@@ -18,7 +21,12 @@ __all__ = [
     "LMN",
     "EmbeddingDetector",
     "GraphDetector",
+    "GraphEncoder",
     "NodeDetector",
+    "PyGEncoder",
+    "View",
+    "check_encoder",
+    "demo_molecules",
     "load",
     "read_graphs",
 ]
@@ -29,7 +37,12 @@ _HOMES = {
     "LMN": "detectors.lmn",
     "EmbeddingDetector": "detectors.embedding",
     "GraphDetector": "detectors.graph",
+    "GraphEncoder": "encoders",
     "NodeDetector": "detectors.node",
+    "PyGEncoder": "encoders",
+    "View": "scoring",
+    "check_encoder": "encoders",
+    "demo_molecules": "data.demo",
     "load": "detectors.loading",
     "read_graphs": "io",
 }

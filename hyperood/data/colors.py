@@ -57,6 +57,10 @@ def graph_keys(graphs: Graphs, *, stereo: bool = True) -> NDArray[np.int64]:
     Walk statistics join the labels, so that rings which Weisfeiler-Lehman confuses are told apart.
     Without `stereo`, a molecule's marked stereocentres are ignored.
     """
+    return np.concatenate([_keys(part, stereo) for part in graphs.chunks()])
+
+
+def _keys(graphs: Graphs, stereo: bool) -> NDArray[np.int64]:
     labels = graphs.labels
     if not stereo and any(graphs.smiles):
         labels = labels[:, :-1]

@@ -1,13 +1,17 @@
 """Many graphs in a few flat arrays: the one form that every encoder reads."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hyperood.data.encodings import structural_encoding
+
+# An edge costs about an eighth of a node, in time and in memory.
+_EDGES_A_NODE = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,13 +85,42 @@ class Graphs:
         neighbors = [
             part.neighbors + first for part, first in zip(parts, first_nodes, strict=False)
         ]
-        return Graphs(
+        whole = Graphs(
             offsets(joined("sizes")),
             offsets(joined("degrees")),
             np.concatenate(neighbors),
             *map(joined, ("edge_labels", "labels", "attributes", "source_nodes")),
             *map(joined, ("ids", "smiles", "errors")),
         )
+        if all("structure" in vars(part) for part in parts):
+            vars(whole)["structure"] = joined("structure")
+        return whole
+
+    def chunks(self, cost: int = 16_384) -> Iterator["Graphs"]:
+        """Yield all graphs in order, in one part or more; a part exceeds `cost` by one graph."""
+        cuts = np.flatnonzero(np.diff(offsets(self.costs)[:-1] // cost)) + 1
+        for start, stop in pairwise([0, *cuts, len(self)]):
+            yield self[start:stop] if len(cuts) else self
+
+    def pool(self, values: NDArray[np.floating]) -> NDArray[np.float64]:
+        """Sum (N, d) node values over each graph, into (G, d)."""
+        from scipy.sparse import csr_array
+
+        nodes = len(self.labels)
+        return (
+            csr_array((np.ones(nodes), np.arange(nodes), self.node_ptr), (len(self), nodes))
+            @ values
+        )
+
+    @property
+    def edge_counts(self) -> NDArray[np.int64]:
+        """(G,) directed edge counts."""
+        return np.diff(self.edge_ptr[self.node_ptr])
+
+    @property
+    def costs(self) -> NDArray[np.int64]:
+        """(G,) the work that each graph takes, in nodes."""
+        return 1 + self.sizes + self.edge_counts // _EDGES_A_NODE
 
     @property
     def sizes(self) -> NDArray[np.int64]:

@@ -33,6 +33,10 @@ def write_model(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
                 # Outside the header, which safetensors limits to 100 MB.
                 text = json.dumps(value.tolist()).encode()
                 return store("text", torch.frombuffer(bytearray(text), dtype=torch.uint8))
+            case np.ndarray() if value.dtype == np.int64:
+                largest = max(int(value.max(initial=0)), -int(value.min(initial=0)))
+                narrow = np.min_scalar_type(-min(largest + 1, 2**63))
+                return store("integers", torch.from_numpy(value.astype(narrow)))
             case np.ndarray():
                 return store("array", torch.from_numpy(value.copy()))
             case np.generic():
@@ -80,6 +84,8 @@ def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
                 return tensors[name]
             case {"array": name}:
                 return tensors[name].numpy()
+            case {"integers": name}:
+                return tensors[name].long().numpy()
             case {"text": name}:
                 return np.array(json.loads(tensors[name].numpy().tobytes()), dtype=object)
             case {"dict": items}:

@@ -1,18 +1,132 @@
 """A view: one point on a manifold for each item."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from hashlib import blake2b
+from typing import Any
 
-import geoopt
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, issparse, vstack
 from torch import Tensor
 
+from hyperood.manifolds import Manifold, NeighborIndex, as_points, cdist, describe, rebuild
+from hyperood.manifolds.sparse import SparseIndex, sketch
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class View:
-    """Points (n, d) with the manifold that they lie on."""
+    """Points with the manifold that they lie on.
 
-    points: Tensor
-    manifold: geoopt.Manifold
+    Attributes:
+        points: (n, d) points of `manifold`, or a SciPy `csr_array` of vectors such as counts.
+            In hyperbolic space, sparse vectors stand in the half-space at the height of their norm.
+        manifold: Any geoopt manifold.
+        weight: How much the view counts beside others.
+    """
+
+    points: Tensor | csr_array
+    manifold: Manifold
     weight: float = 1.0
+
+    def __len__(self) -> int:
+        return int(self.points.shape[0])
+
+    def __getitem__(self, rows: slice | NDArray[np.integer]) -> "View":
+        return replace(self, points=self.points[rows])
+
+    def checked(self, name: str, device: str = "cpu") -> "View":
+        """Return the view with validated points, the dense ones on `device`."""
+        if not 0 < self.weight < np.inf:
+            raise ValueError(f"The weight of view {name!r} must be positive, not {self.weight}.")
+        if not issparse(self.points):
+            points = as_points(self.points, self.manifold, f"view {name!r}")
+            return replace(self, points=points.detach().to(device))
+        if not np.isfinite(self.points.data).all():
+            raise ValueError(f"View {name!r} holds NaN or infinity.")
+        vectors = csr_array(self.points)
+        if not vectors.has_canonical_format:
+            vectors = vectors.copy()
+            vectors.sum_duplicates()
+        return replace(self, points=vectors)
+
+    def dense(self) -> Tensor:
+        """Return points of the manifold; sparse vectors are approximated in fewer dimensions."""
+        if isinstance(self.points, Tensor):
+            return self.points
+        return sketch(self.points, self.manifold)
+
+    def index(self) -> NeighborIndex | SparseIndex:
+        """Prepare the points for `query(points, k)`."""
+        kind = NeighborIndex if isinstance(self.points, Tensor) else SparseIndex
+        return kind(self.points, self.manifold)
+
+    def distances_to(self) -> Callable[[Any], Tensor]:
+        """Return the function from n other points to their (n, m) distances to these."""
+        if isinstance(self.points, Tensor):
+            return lambda points: cdist(points, self.points, self.manifold)
+        return SparseIndex(self.points, self.manifold).cdist
+
+    def get_state(self) -> dict[str, Any]:
+        """Return the view as JSON values and arrays."""
+        points: Any = self.points
+        if not isinstance(points, Tensor):
+            points = (points.data, points.indices, points.indptr), points.shape
+        return {"points": points, "manifold": describe(self.manifold), "weight": self.weight}
+
+    @staticmethod
+    def from_state(state: dict[str, Any]) -> "View":
+        """Rebuild the view that gave `state`."""
+        points = state["points"]
+        if not isinstance(points, Tensor):
+            points = csr_array(*points)
+            points.check_format()
+        return View(points, rebuild(state["manifold"]), state["weight"])
 
 
 Views = dict[str, View]
+
+
+def count(views: Views) -> int:
+    """Return the number of items."""
+    return len(next(iter(views.values())))
+
+
+def select(views: Views, rows: slice | NDArray[np.integer]) -> Views:
+    """Return the views of some items."""
+    return {name: view[rows] for name, view in views.items()}
+
+
+def concat(parts: Sequence[Views]) -> Views:
+    """Join the views of several sets of items."""
+    if len(parts) == 1:
+        return parts[0]
+    joined = {}
+    for name, view in parts[0].items():
+        points: list[Any] = [part[name].points for part in parts]
+        dense = isinstance(view.points, Tensor)
+        joined[name] = replace(view, points=torch.cat(points) if dense else vstack(points, "csr"))
+    return joined
+
+
+def checked(views: Views, device: str = "cpu") -> Views:
+    """Return validated views, all of one length."""
+    if not views or not all(isinstance(view, View) for view in views.values()):
+        raise ValueError(
+            "Views are a dict from names to View(points, manifold), with at least one."
+        )
+    lengths = {name: len(view) for name, view in views.items()}
+    if len(set(lengths.values())) > 1:
+        raise ValueError(f"Every view needs one point for each item, but they have {lengths}.")
+    return {name: view.checked(name, device) for name, view in views.items()}
+
+
+def point_keys(views: Views) -> NDArray[np.int64]:
+    """Return (n,) keys that are equal for items with the same point in every view."""
+    keys = np.zeros(count(views), np.int64)
+    for view in views.values():
+        rows = (view.dense().cpu().flatten(1).double() + 0).numpy()  # adding 0 turns -0 into 0
+        digests = (blake2b(row.tobytes(), digest_size=8).digest() for row in rows)
+        keys = 31 * keys + np.frombuffer(b"".join(digests), "<i8")
+    return keys

@@ -1,0 +1,112 @@
+"""What all detectors share: p-values to flags, and saving."""
+
+import os
+from typing import Any, Literal, Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from hyperood import __version__
+from hyperood.io.model_file import write_model
+from hyperood.scoring import Assessment
+from hyperood.scoring.conformal import NO_CALIBRATION, alarms
+
+OnError = Literal["raise", "keep"]
+
+
+class Detector(BaseEstimator):
+    """A scikit-learn estimator that can be saved, and that `load` rebuilds."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to one file, atomically. `hyperood.load` reads it."""
+        self._require_fit()
+        # A subclass is saved as the built-in class that it extends, which `load` can rebuild.
+        kind = next(cls for cls in type(self).__mro__ if cls.__module__.startswith("hyperood."))
+        params = {name: getattr(self, name) for name in kind._get_param_names() if name != "device"}
+        model = {"params": self._export_params(params), "state": self.get_state()}
+        write_model(path, {"kind": kind.__name__, "written_by": __version__, **model})
+
+    def get_state(self) -> dict[str, Any]:
+        """Return what `fit` learned, as nested dicts and lists of JSON values and arrays."""
+        raise NotImplementedError
+
+    def set_state(self, state: dict[str, Any]) -> Self:
+        """Restore what `get_state` returned."""
+        raise NotImplementedError
+
+    def info(self) -> dict[str, Any]:
+        """Return plain facts about the model and what it was fitted on."""
+        raise NotImplementedError
+
+    def _export_params(self, params: dict[str, Any]) -> dict[str, Any]:
+        """Turn the constructor's arguments into values that a model file can hold."""
+        return params
+
+    @classmethod
+    def _restore(cls, params: dict[str, Any], state: dict[str, Any], own: dict[str, Any]) -> Self:
+        """Rebuild a saved detector. `own` holds the user's encoders, by name."""
+        return cls(**params).set_state(state)
+
+    def _require_fit(self) -> None:
+        if not any(name.endswith("_") and not name.startswith("_") for name in vars(self)):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
+
+
+class ItemDetector(Detector):
+    """A detector that judges each item alone: no result depends on what else is in the call.
+
+    An unreadable item raises an error with its position. With `on_error="keep"` it keeps its
+    place, as NaN.
+    """
+
+    @property
+    def n_calibration_(self) -> int:
+        """The number of calibration items, n. No p-value is below 1 / (n + 1)."""
+        raise NotImplementedError
+
+    def assess(self, X: Any, *, on_error: OnError = "raise") -> Assessment:
+        """Return scores, p-values and nearest training items, in one pass."""
+        raise NotImplementedError
+
+    def decision_function(self, X: Any, *, on_error: OnError = "raise") -> NDArray[np.float64]:
+        """Return (n,) scores. Higher is more unfamiliar."""
+        return self.assess(X, on_error=on_error).scores
+
+    def p_values(self, X: Any, *, on_error: OnError = "raise") -> NDArray[np.float64]:
+        """Return (n,) conformal p-values: about the share of familiar items that score as high."""
+        self._require_fit()
+        if not self.n_calibration_:
+            raise ValueError(f"{NO_CALIBRATION} decision_function gives the scores.")
+        return self.assess(X, on_error=on_error).p_values
+
+    def predict(self, X: Any, alpha: float = 0.05, *, on_error: OnError = "raise") -> NDArray:
+        """Return (n,) flags, 1 for OOD. At most `alpha` of familiar items get one, on average."""
+        p_values = self.p_values(X, on_error=on_error)
+        flags = self.flag(p_values, alpha).astype(np.int64)
+        return np.where(np.isnan(p_values), np.nan, flags) if on_error == "keep" else flags
+
+    def flag(self, p_values: NDArray[np.float64], alpha: float = 0.05) -> NDArray[np.bool_]:
+        """Turn p-values into flags. Warns if `alpha` is out of the calibration set's reach."""
+        return alarms(p_values, alpha, self.n_calibration_)
+
+    def _repr_html_inner(self) -> str:
+        """In a notebook, show the facts of a fitted detector above scikit-learn's diagram."""
+        from html import escape
+
+        try:
+            facts = self.info()
+        except NotFittedError:
+            facts = {}
+        rows = (f"<tr><th>{escape(k)}</th><td>{escape(str(v))}</td></tr>" for k, v in facts.items())
+        return f"<table>{''.join(rows)}</table>{super()._repr_html_inner()}"
+
+
+def one_each(name: str, values: ArrayLike, size: int) -> NDArray:
+    """Return `values` as an array, if there is one for each of `size` items."""
+    array = np.asarray(values.cpu() if isinstance(values, torch.Tensor) else values)
+    if array.shape != (size,):
+        raise ValueError(f"{name} needs one value for each of {size} items, not {array.shape}.")
+    return array

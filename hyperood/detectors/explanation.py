@@ -1,0 +1,109 @@
+"""Why a graph got its score."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hyperood.data import Graphs, to_molecule
+from hyperood.encoders import GraphEncoder
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbor:
+    """A training graph: its id, its distance from the explained graph, and the graph itself."""
+
+    id: str
+    distance: float
+    graph: Graphs = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Prototype:
+    """A prototype, shown by its most typical member.
+
+    Attributes:
+        level: 0 is the finest.
+        index: Its number within the level.
+        size: How many training graphs lie under it.
+        id: The typical member's id.
+        graph: The typical member.
+    """
+
+    level: int
+    index: int
+    size: int
+    id: str
+    graph: Graphs = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """What makes one graph unfamiliar. Indices are those of its nodes or atoms as they were given.
+
+    Attributes:
+        id: The graph's id.
+        score: As from `decision_function`.
+        p_value: As from `p_values`; NaN without calibration.
+        node_scores: (n,) How much each node adds to the novelty. An ordinary training node has
+            about 0.7 and a strange one 2 or more. Atoms that were set aside, such as hydrogens and
+            counter-ions, have 0.
+        edge_index: (2, e) Each edge, once.
+        edge_weights: (e,) Each edge's weight in the bottleneck subgraph; all 1 in a model without
+            an extractor.
+        neighbors: The nearest training graphs, nearest first.
+        prototype_path: The nearest prototype, then its ancestors.
+        graph: The packed graph. Its node v is node `graph.source_nodes[v]` here.
+    """
+
+    id: str
+    score: float
+    p_value: float
+    node_scores: NDArray[np.float64] = field(repr=False)
+    edge_index: NDArray[np.int64] = field(repr=False)
+    edge_weights: NDArray[np.float64] = field(repr=False)
+    neighbors: list[Neighbor]
+    prototype_path: list[Prototype]
+    graph: Graphs = field(repr=False)
+
+    def _repr_html_(self) -> str:
+        from hyperood.report.notebook import explanation_html
+
+        return explanation_html(self)
+
+
+def node_scales(encoders: dict[str, GraphEncoder], bank: Graphs) -> dict[str, list[float]]:
+    """Return the mean and spread of each encoder's node scores, on a sample of training graphs."""
+    sample = bank[:: 1 + int(bank.costs.sum()) // 10_000]
+    found = {name: encoder.node_scores(sample) for name, encoder in encoders.items()}
+    return {
+        name: [float(scores.mean()), float(scores.std()) or 1.0]
+        for name, scores in found.items()
+        if scores is not None
+    }
+
+
+def node_scores(
+    graph: Graphs,
+    encoders: dict[str, GraphEncoder],
+    scales: dict[str, list[float]],
+    weights: dict[str, float],
+) -> NDArray[np.float64]:
+    """Fuse the encoders' node scores of one graph as views are fused, in the user's numbering."""
+    given = to_molecule(graph.smiles[0]).GetNumAtoms() if graph.smiles[0] else len(graph.labels)
+    scores, total = np.zeros(given), sum(weights[name] for name in scales)
+    for name, (mean, spread) in scales.items():
+        z = (np.asarray(encoders[name].node_scores(graph)) - mean) / spread
+        scores[graph.source_nodes] += np.logaddexp(0, z) * weights[name] / total
+    return scores
+
+
+def edge_weights(
+    graph: Graphs, encoders: dict[str, GraphEncoder]
+) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """Return each edge of one graph once, in the user's numbering, with its mean weight."""
+    found = [encoder.edge_weights(graph) for encoder in encoders.values()]
+    offered = [weights for weights in found if weights is not None]
+    ends = graph.source_nodes[graph.edge_index]
+    once = ends[0] < ends[1]
+    return ends[:, once], np.mean(offered or [np.ones(len(once))], 0, dtype=np.float64)[once]

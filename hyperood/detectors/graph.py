@@ -1,0 +1,68 @@
+"""The default detector of graphs and molecules."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from hyperood.detectors.graph_base import BaseGraphDetector
+from hyperood.encoders import GraphEncoder, catalog
+from hyperood.scoring.split import MAX_BANK, Share
+
+FAST_ENCODERS = ("counts", "moments")
+
+
+class GraphDetector(BaseGraphDetector):
+    """Finds the graphs or molecules that are unlike the training ones, by fusing encoders.
+
+    Args:
+        encoders: Each is "hgood-d", "counts", "moments" or a `GraphEncoder`, which is copied.
+            `FAST_ENCODERS` leaves out the one that trains.
+        calibration: The share of distinct graphs that is held out for p-values; 0 gives none.
+            "auto" is a tenth, but up to a quarter of a small set.
+        standardize: Reduce each molecule to its neutral parent, without stereochemistry.
+        max_bank: More training graphs than this, after calibration, are reduced to a random sample.
+        device: Where networks run and dense distances are computed.
+        random_state: The seed.
+
+    Example:
+        >>> chains = ["C" * length + end for length in range(2, 40) for end in "CNO"]
+        >>> detector = GraphDetector(FAST_ENCODERS).fit(chains)
+        >>> detector.predict(["CCCCCCCCO", "c1ccccc1Br"])
+        array([0, 1])
+    """
+
+    def __init__(
+        self,
+        encoders: Sequence[str | GraphEncoder] = ("hgood-d", *FAST_ENCODERS),
+        *,
+        calibration: Share = "auto",
+        standardize: bool = True,
+        max_bank: int = MAX_BANK,
+        device: str = "cpu",
+        random_state: int | None = 0,
+    ) -> None:
+        self.encoders = encoders
+        self.calibration = calibration
+        self.standardize = standardize
+        self.max_bank = max_bank
+        self.device = device
+        self.random_state = random_state
+
+    def _items(self) -> list[str | GraphEncoder]:
+        items = self.encoders
+        return list(items) if isinstance(items, list | tuple) else [items]  # type: ignore[list-item]
+
+    def _new_encoders(self) -> list[GraphEncoder]:
+        if not self._items():
+            raise ValueError(f"Give at least one encoder, such as {', '.join(catalog.BUILT_IN)}.")
+        settings = {"device": self.device, "random_state": self.random_state}
+        return [catalog.build(item, **settings) for item in self._items()]
+
+    def _export_params(self, params: dict[str, Any]) -> dict[str, Any]:
+        names = [item if isinstance(item, str) else None for item in self._items()]
+        return params | {"encoders": names}
+
+    @classmethod
+    def _restore(cls, params: dict[str, Any], state: dict[str, Any], own: dict[str, Any]) -> Self:
+        detector = cls(**params).set_state(state, own)
+        items = zip(params["encoders"], detector.encoders_.values(), strict=False)
+        return detector.set_params(encoders=tuple(name or fitted for name, fitted in items))

@@ -1,0 +1,30 @@
+"""Open a saved detector."""
+
+import os
+from typing import Any
+
+import hyperood
+from hyperood.io.model_file import read_model
+
+_KINDS = ("EmbeddingDetector", "GraphDetector", "HGOODD", "LMN", "NodeDetector")
+
+
+def load(
+    path: str | os.PathLike[str], *, encoders: dict[str, Any] | None = None, device: str = "cpu"
+) -> Any:
+    """Return the detector that `save` wrote. No code in the file is run or imported.
+
+    Args:
+        path: The model file.
+        encoders: Your own encoders, if the model has any, each under the name of its class. They
+            get the saved weights, and must then reproduce saved points.
+        device: Where the detector computes, wherever it was fitted.
+
+    Raises:
+        ValueError: The file is damaged, is no model, or has a newer format.
+    """
+    model = read_model(path)
+    if model.get("kind") not in _KINDS:
+        raise ValueError(f"{path} holds an unknown kind of model: {model.get('kind')!r}.")
+    kind, params = getattr(hyperood, model["kind"]), model["params"] | {"device": device}
+    return kind._restore(params, model["state"], encoders or {})

@@ -1,0 +1,72 @@
+"""Pooled statistics of random walks, degrees, labels and attributes."""
+
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from hyperood.data.encodings import WALK_STEPS
+from hyperood.data.graphs import Graphs
+from hyperood.encoders.base import GraphEncoder
+from hyperood.encoders.features import NodeFeatures
+from hyperood.manifolds import Euclidean
+from hyperood.scoring.views import View, Views
+from hyperood.scoring.whitening import Whitener
+
+
+class MomentsEncoder(GraphEncoder):
+    """Whitened sums, means and spreads of what each node has, with the logarithm of the size.
+
+    Args:
+        ridge: How little to whiten; see `Whitener.fit`.
+        weight: The view's weight beside other encoders' views.
+    """
+
+    def __init__(self, *, ridge: float = 0.5, weight: float = 1.0) -> None:
+        self.ridge = ridge
+        self.weight = weight
+
+    def fit(self, graphs: Graphs) -> Self:
+        """Learn the categories, and the whitening of graphs and of nodes."""
+        self.features_ = NodeFeatures().fit(graphs)
+        moments = torch.cat([self._moments(part) for part in graphs.chunks()])
+        self.whitener_ = Whitener.fit(moments, self.ridge, floor=0.05)
+        step = 1 + len(graphs.labels) // 100_000
+        self.node_whitener_ = Whitener.fit(self._nodes(graphs[::step]), self.ridge, floor=0.05)
+        return self
+
+    def transform(self, graphs: Graphs) -> Views:
+        """Return the view "moments"."""
+        return {"moments": View(self.whitener_(self._moments(graphs)), Euclidean(), self.weight)}
+
+    def node_scores(self, graphs: Graphs) -> NDArray[np.floating]:
+        """Return (N,) the logarithm of each node's Mahalanobis distance from the training nodes."""
+        return self.node_whitener_(self._nodes(graphs)).norm(dim=1).log1p().numpy()
+
+    def get_state(self) -> dict[str, Any]:
+        """Return what `fit` learned."""
+        whiteners = [vars(self.whitener_), vars(self.node_whitener_)]
+        return {"features": self.features_.get_state(), "whiteners": whiteners}
+
+    def set_state(self, state: dict[str, Any]) -> Self:
+        """Restore what `get_state` returned."""
+        self.features_ = NodeFeatures().set_state(state["features"])
+        self.whitener_, self.node_whitener_ = (Whitener(**fields) for fields in state["whiteners"])
+        return self
+
+    def _nodes(self, graphs: Graphs) -> Tensor:
+        return torch.from_numpy(np.hstack([graphs.structure, self.features_.transform(graphs)]))
+
+    def _moments(self, graphs: Graphs) -> Tensor:
+        features, sizes = self.features_.transform(graphs), graphs.sizes[:, None]
+        sums = np.hstack([graphs.pool(graphs.structure), graphs.pool(features)])
+        first_attribute = features.shape[1] - graphs.attributes.shape[1]
+        real = np.hstack(
+            [graphs.structure[:, :WALK_STEPS], features[:, first_attribute:]], dtype=float
+        )
+        variances = graphs.pool(real**2) / sizes - (graphs.pool(real) / sizes) ** 2
+        roots = np.sign(sums) * np.sqrt(np.abs(sums))
+        columns = [roots, sums / sizes, np.sqrt(variances.clip(0)), np.log(sizes)]
+        return torch.from_numpy(np.hstack(columns))
