@@ -51,13 +51,13 @@ class Results:
 
     def select(self, **wanted: Any) -> list[tuple[Row, Row]]:
         """Return the same rows as `rows`, each with the machine that it ran on."""
-        held = _plain(wanted).items()
+        held = as_stored(wanted).items()
         found = ((key | values, used) for key, values, used in self._read())
         return [(row, used) for row, used in found if held <= row.items()]
 
     def add(self, key: Mapping[str, Any], values: Mapping[str, Any]) -> Row:
         """Store `values` under `key`, in place of any row with that key, and return the row."""
-        key, values = _plain(key), _plain(values)
+        key, values = as_stored(key), as_stored(values)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(self.path.with_suffix(".lock")):
             entries = [entry for entry in self._read() if entry[0] != key]
@@ -122,6 +122,6 @@ def _line(value: Any) -> str:
     return json.dumps(value, separators=(",", ":"), default=lambda array: array.tolist())
 
 
-def _plain(mapping: Mapping[str, Any]) -> Row:
+def as_stored(mapping: Mapping[str, Any]) -> Row:
     """Return the mapping as it is stored: plain JSON values, floats to six digits."""
     return json.loads(_line(dict(mapping)), parse_float=lambda text: float(f"{float(text):.6g}"))
