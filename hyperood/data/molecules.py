@@ -19,8 +19,10 @@ MAX_SMILES_LENGTH = 100_000
 
 _PARSER = Chem.SmilesParserParams()
 _PARSER.sanitize = _PARSER.removeHs = _PARSER.parseName = False
-# SMILES that may hold a salt, a metal or a stereo class that would set the hybridisation.
+# Most SMILES are one fragment of common elements, and can skip the search for salts and metals.
 _UNUSUAL = re.compile(r"\.|\[(?![CNOSPcnos]@{0,2}H?\d?[+-]?\])")
+_USUAL_STEPS = Chem.SANITIZE_ALL ^ Chem.SANITIZE_CLEANUP_ORGANOMETALLICS
+_PROTONATED = re.compile(r"\[([Nn])@*H([23]?)\+\]")
 _ATOM_ORDER = re.compile(r" \|\$_AV:(n\d+(?:;n\d+)*)\$\|$")
 
 
@@ -44,10 +46,12 @@ def pack_molecules(items: Sequence[Molecule], standardize: bool) -> Graphs:
         for index, item in enumerate(items):
             try:
                 if isinstance(item, str):
-                    smiles[index] = item = item.strip()
-                mol, parent = _prepare(item, standardize)
-                if not isinstance(item, str):
-                    smiles[index] = _ordered_smiles(item)
+                    smiles[index] = text = item.strip()
+                    mol, parent = _prepare_smiles(text, standardize)
+                else:
+                    mol = _load(item)
+                    smiles[index] = _ordered_smiles(mol)
+                    mol, parent = _prepare(mol, standardize)
             except (ValueError, RuntimeError) as error:  # RDKit raises both
                 errors[index] = " ".join(str(error).split())
                 continue
@@ -87,55 +91,63 @@ def parse_smiles(text: str) -> Chem.Mol:
     mol = Chem.MolFromSmiles(text, _PARSER) if text.isascii() and text.isprintable() else None
     if mol is None:
         raise ValueError(f"not a valid SMILES: {text[:60]!r}{'...' * (len(text) > 60)}")
-    return mol
+    return mol if len(text) < MAX_RINGS else _within_limits(mol)
 
 
 def _load(item: MolBlock | Chem.Mol) -> Chem.Mol:
     if isinstance(item, Chem.Mol):
-        return Chem.Mol(item, quickCopy=True)
+        return _within_limits(Chem.Mol(item, quickCopy=True))
     mol = Chem.MolFromMolBlock(item.text, sanitize=False, removeHs=False, strictParsing=False)
     if mol is None:
         raise ValueError(f"the molfile that starts at line {item.line} is damaged")
     mol.RemoveAllConformers()
-    return mol
+    return _within_limits(mol)
 
 
-def _prepare(item: Molecule, standardize: bool) -> tuple[Chem.Mol, tuple[int, ...] | None]:
-    """Return the sanitised molecule, and the atoms to keep where that is not all of them."""
-    if isinstance(item, str):
-        mol = parse_smiles(item)
-        unusual, charged = _UNUSUAL.search(item) is not None, "+" in item or "-]" in item
-    else:
-        mol, unusual, charged = _load(item), True, True
-    if not isinstance(item, str) or len(item) > MAX_RINGS:
-        _check_size(mol)
-    if not standardize:
-        Chem.SanitizeMol(mol)
-        Chem.AssignStereochemistry(mol, cleanIt=True)
-        return mol, None
-    if unusual:
-        Chem.RemoveStereochemistry(mol)
-        mol = disconnect_metals(mol)
-    if unusual or charged:
-        mol = neutralize(mol)
-    Chem.SanitizeMol(mol)
-    return mol, parent_atoms(mol) if unusual else None
-
-
-def _check_size(mol: Chem.Mol) -> None:
+def _within_limits(mol: Chem.Mol) -> Chem.Mol:
     atoms = mol.GetNumAtoms()
     if atoms == 0:
         raise ValueError("the molecule has no atoms")
     if atoms > MAX_ATOMS or mol.GetNumBonds() - atoms >= MAX_RINGS:
-        raise ValueError(
-            f"the molecule is over the limit of {MAX_ATOMS:,} atoms or {MAX_RINGS:,} rings"
-        )
+        raise ValueError(f"over the limit of {MAX_ATOMS:,} atoms or {MAX_RINGS:,} rings")
+    return mol
 
 
-def _ordered_smiles(item: MolBlock | Chem.Mol) -> str:
+def _prepare(mol: Chem.Mol, standardize: bool) -> tuple[Chem.Mol, tuple[int, ...] | None]:
+    """Return the sanitised molecule, and the atoms to keep where that is not all of them."""
+    if not standardize:
+        Chem.SanitizeMol(mol)
+        Chem.AssignStereochemistry(mol, cleanIt=True)
+        return mol, None
+    Chem.RemoveStereochemistry(mol)  # a tag such as @SP1 would set the hybridisation
+    mol = neutralize(disconnect_metals(mol))
+    Chem.SanitizeMol(mol)
+    return mol, parent_atoms(mol)
+
+
+def _prepare_smiles(text: str, standardize: bool) -> tuple[Chem.Mol, tuple[int, ...] | None]:
+    """As `_prepare`, with only the steps that the text calls for."""
+    if not standardize or _UNUSUAL.search(text):
+        return _prepare(parse_smiles(text), standardize)
+    # With charges of one sign, no site has a partner, and the commonest are quicker done as text.
+    neutral = text
+    if "+" not in text:
+        neutral = text.replace("[O-]", "[OH]")
+    elif "-]" not in text:
+        neutral = _PROTONATED.sub(lambda m: f"[{m[1]}H{int(m[2] or 1) - 1}]", text)
+    try:
+        mol = parse_smiles(neutral)
+    except ValueError:
+        mol = parse_smiles(text)  # fails too, and quotes what the user wrote
+    if "+" in neutral or "-]" in neutral:
+        mol = neutralize(mol)
+    Chem.SanitizeMol(mol, _USUAL_STEPS)
+    return mol, None
+
+
+def _ordered_smiles(mol: Chem.Mol) -> str:
     """Write a SMILES. If it reorders the atoms, their indices follow as CXSMILES atom values."""
-    mol = _load(item)
-    Chem.SanitizeMol(mol, catchErrors=True)
+    mol.UpdatePropertyCache(strict=False)
     smiles = Chem.MolToSmiles(mol, canonical=False)
     order = re.findall(r"\d+", mol.GetProp("_smilesAtomOutputOrder"))
     if order == sorted(order, key=int):

@@ -1,5 +1,6 @@
 """NetworkX graphs: which of their node and edge keys are features."""
 
+import re
 from hashlib import blake2b
 from typing import Any
 
@@ -8,13 +9,14 @@ from numpy.typing import NDArray
 
 from hyperood.data.assembly import RawGraphs
 
-_NOT_FEATURES = frozenset(
-    ("id", "name", "title", "description", "url", "index", "node_id", "suid", "shared name")
-    + ("y", "pos", "position", "coords", "vx", "vy", "fx", "fy", "graphics", "labelgraphics", "viz")
-    + ("color", "colour", "fill", "fillcolor", "border", "outline", "r", "g", "b")
-    + ("size", "shape", "shape_type", "style", "width", "height", "selected")
-)
-EDGE_LABEL_KEYS = ("bond_type", "edge_type", "type", "edge_label", "label", "relation", "order")
+_NOT_FEATURES = {
+    *("id", "name", "title", "description", "url", "index", "node_id", "suid", "shared name"),
+    *("y", "pos", "position", "coords", "vx", "vy", "fx", "fy", "graphics", "labelgraphics", "viz"),
+    *("color", "colour", "fill", "fillcolor", "border", "outline", "r", "g", "b"),
+    *("size", "shape", "shape_type", "style", "width", "height", "selected"),
+}
+_EDGE_LABEL_KEYS = ("bond_type", "edge_type", "type", "edge_label", "label", "relation", "order")
+_DECIMAL = re.compile(r"-?\d+(\.\d*)?(e[-+]?\d+)?", re.IGNORECASE)
 
 
 def from_networkx(graph: Any) -> RawGraphs:
@@ -36,7 +38,10 @@ def from_networkx(graph: Any) -> RawGraphs:
 
 
 def category(value: Any) -> int:
-    """Return a small integer as it is, and a 63-bit hash of the text of anything else."""
+    """Return a whole number as it is, and a 63-bit hash of the text of anything else."""
+    value = _typed(value)
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
     if isinstance(value, int | np.integer | np.bool_) and abs(int(value)) < 2**63:
         return int(value)
     digest = blake2b(str(value).encode(errors="backslashreplace"), digest_size=8).digest()
@@ -67,13 +72,16 @@ def _are_names(nodes: dict[Any, dict], key: str) -> bool:
 
 def _feature_block(key: Any, values: list) -> NDArray:
     """Turn one key's values into (N, width) int64 labels or float attributes."""
-    if all(value is None or isinstance(value, str | int | np.integer) for value in values):
+    values = list(map(_typed, values))
+    numeric = sum(isinstance(value, float) for value in values)
+    mostly_text = sum(isinstance(value, str) for value in values) > numeric
+    if mostly_text or all(value is None or isinstance(value, int | np.integer) for value in values):
         return np.array([category(value) for value in values], np.int64)[:, None]
     try:
         block = np.array([np.ravel(value) for value in values])
     except ValueError:
         block = np.empty(0, object)
-    if block.dtype.kind == "U" and not any(isinstance(value, float) for value in values):
+    if block.dtype.kind == "U" and not numeric:
         return np.vectorize(category, [np.int64])(block)
     if block.dtype.kind not in "biuf":
         raise ValueError(
@@ -82,6 +90,12 @@ def _feature_block(key: Any, values: list) -> NDArray:
     return block if block.dtype.kind == "f" else block.astype(np.int64)
 
 
+def _typed(value: Any) -> Any:
+    """Read a number that was stored as text."""
+    if isinstance(value, str) and len(value) < 30 and (match := _DECIMAL.fullmatch(value)):
+        return float(value) if match[1] or match[2] else int(value)
+    return value
+
+
 def _edge_label(fields: dict) -> int:
-    value = next((fields[key] for key in EDGE_LABEL_KEYS if key in fields), 0)
-    return category(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return category(next((fields[key] for key in _EDGE_LABEL_KEYS if key in fields), 0))

@@ -1,5 +1,6 @@
 """Reduce a molecule to its neutral parent, without ever renumbering its atoms."""
 
+from collections.abc import Sequence
 from functools import cache
 
 from rdkit import Chem
@@ -21,6 +22,7 @@ _SOLVENTS = """
     C1CCOC1 C1COCCO1 ClCCl ClC(Cl)Cl Cc1ccccc1
 """
 _ACIDS = """
+    OP(O)(O)=O O[N+]([O-])=O
     OC=O CC(O)=O CCC(O)=O OC(O)=O OC(=O)C(F)(F)F OC(=O)C(Cl)Cl OC(=O)C(Cl)(Cl)Cl OCC(O)=O
     CC(O)C(O)=O CC(=O)C(O)=O CC(C)(C)C(O)=O OC(=O)C(O)=O OC(=O)CC(O)=O OC(=O)CCC(O)=O
     OC(=O)CCCC(O)=O OC(=O)CCCCC(O)=O OC(=O)CCCCCCCCC(O)=O OC(=O)C=CC(O)=O OC(=O)CC(O)C(O)=O
@@ -50,7 +52,7 @@ _BASES = """
     C(CNCc1ccccc1)NCc1ccccc1 C[N+](C)(C)CCO C[N+](C)(C)C CC[N+](CC)(CC)CC CCCC[N+](CCCC)(CCCC)CCCC
 """
 _FATTY_ACIDS = " ".join("C" * length + "C(O)=O" for length in range(3, 22))
-_SOLVENT, _ACID, _BASE, _UNLISTED = range(4)
+_SOLVENT, _SULFONIC_ACID, _ACID, _BASE, _UNLISTED = range(5)
 
 
 def disconnect_metals(mol: Chem.Mol) -> Chem.Mol:
@@ -58,14 +60,12 @@ def disconnect_metals(mol: Chem.Mol) -> Chem.Mol:
     bonds = mol.GetSubstructMatches(_SALT_BOND, maxMatches=mol.GetNumBonds())
     if not bonds:
         return mol
-    mol = Chem.RWMol(mol)
     mol.UpdatePropertyCache(strict=False)
     for metal, other in bonds:
         atom = mol.GetAtomWithIdx(other)
         order = round(mol.GetBondBetweenAtoms(metal, other).GetValenceContrib(atom))
-        mol.RemoveBond(metal, other)
         _set(atom, atom.GetFormalCharge() - order, atom.GetTotalNumHs())
-    return mol
+    return _without_bonds(mol, bonds)
 
 
 def neutralize(mol: Chem.Mol) -> Chem.Mol:
@@ -73,29 +73,26 @@ def neutralize(mol: Chem.Mol) -> Chem.Mol:
 
     Each site is judged alone, so that an inner salt and its hydrochloride end up the same.
     """
-    charged = mol.GetSubstructMatches(_CHARGED, False, False, False, 1 << 30)
+    charged = mol.GetSubstructMatches(_CHARGED, uniquify=False, maxMatches=mol.GetNumAtoms())
     if not charged:
         return mol
-    mol.UpdatePropertyCache(False)
+    mol.UpdatePropertyCache(strict=False)
+    loose = []  # protons that are atoms of their own
     for (index,) in charged:
         atom = mol.GetAtomWithIdx(index)
         charge, element = atom.GetFormalCharge(), atom.GetAtomicNum()
         if charge == 0 or element not in _USUAL_VALENCE:
             continue
-        hydrogens = atom.GetTotalNumHs(True)
         if charge < 0:
             _neutralize_anion(mol, atom)
-        elif charge == 1 and hydrogens and element != 6 and not _opposite_neighbors(atom):
-            if not atom.GetTotalNumHs():  # the proton is an atom: cut it loose
-                mol = Chem.RWMol(mol)
-                proton = next(n for n in atom.GetNeighbors() if n.GetAtomicNum() == 1)
-                mol.RemoveBond(index, proton.GetIdx())
-                _set(mol.GetAtomWithIdx(proton.GetIdx()), 1, 0)
-                _set(mol.GetAtomWithIdx(index), 0, 0)
-                mol.UpdatePropertyCache(False)
-            else:
-                _set(atom, 0, atom.GetTotalNumHs() - 1)
-    return mol
+        elif charge == 1 and element != 6 and not _opposite_neighbors(atom):
+            if hydrogens := atom.GetTotalNumHs():
+                _set(atom, 0, hydrogens - 1)
+            elif protons := [n.GetIdx() for n in atom.GetNeighbors() if n.GetAtomicNum() == 1]:
+                _set(atom, 0, 0)
+                _set(mol.GetAtomWithIdx(protons[0]), 1, 0)
+                loose.append((index, protons[0]))
+    return _without_bonds(mol, loose)
 
 
 def parent_atoms(mol: Chem.Mol) -> tuple[int, ...] | None:
@@ -108,6 +105,14 @@ def parent_atoms(mol: Chem.Mol) -> tuple[int, ...] | None:
     if len(organic) == 1:
         return fragments[organic[0]]
     return fragments[max(organic or range(len(pieces)), key=lambda i: _rank(pieces[i]))]
+
+
+def _without_bonds(mol: Chem.Mol, bonds: Sequence[tuple[int, int]]) -> Chem.Mol:
+    if bonds:
+        mol = Chem.RWMol(mol)
+        for ends in bonds:
+            mol.RemoveBond(*ends)
+    return mol
 
 
 def _set(atom: Chem.Atom, charge: int, hydrogens: int) -> None:
@@ -133,16 +138,24 @@ def _neutralize_anion(mol: Chem.Mol, atom: Chem.Atom) -> None:
         mol.GetBondBetweenAtoms(atom.GetIdx(), cation.GetIdx()).SetBondType(Chem.BondType.DOUBLE)
         _set(cation, cation.GetFormalCharge() - 1, cation.GetTotalNumHs())
         _set(atom, charge + 1, hydrogens)
+    elif atom.GetAtomicNum() == 8 and _has_spare_anion(cations[0]):
+        _set(atom, 0, hydrogens - charge)
+
+
+def _has_spare_anion(cation: Chem.Atom) -> bool:
+    """True for nitrate, and false for a nitro group, which keeps its charged oxygen."""
+    return len(_opposite_neighbors(cation)) > cation.GetFormalCharge()
 
 
 def _rank(fragment: Chem.Mol) -> tuple[int, int, str]:
     """Order fragments by role, then size. The canonical SMILES settles ties."""
     fragment = Chem.RemoveAllHs(fragment, sanitize=False)
-    smiles = _plain_smiles(fragment)
-    role = _roles().get(smiles, _UNLISTED)
+    fragment.UpdatePropertyCache(strict=False)
+    smiles, size = _plain_smiles(fragment), fragment.GetNumHeavyAtoms()
+    role = _roles().get(smiles, _UNLISTED if size > 1 else _SOLVENT)
     if fragment.HasSubstructMatch(_SULFONIC) and not fragment.HasSubstructMatch(_OTHER_HETEROATOM):
-        role = _ACID  # a hydrocarbon's sulfonic acid or sulfate: tosylate and its many relatives
-    return role, fragment.GetNumHeavyAtoms(), smiles
+        role = _SULFONIC_ACID  # of a hydrocarbon: tosylate and its many relatives
+    return role, size, smiles
 
 
 def _plain_smiles(mol: Chem.Mol) -> str:

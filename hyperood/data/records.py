@@ -1,6 +1,7 @@
 """Records as they come from a file, and `pack`, which turns anything graph-like into `Graphs`."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,6 +16,8 @@ from hyperood.data.graphs import Graphs
 from hyperood.data.molecules import Molecule, pack_molecules
 from hyperood.data.networks import from_networkx
 from hyperood.data.tensors import from_collated, from_ogb, from_pyg
+
+_FILE_NAME = re.compile(r"\.(?:csv|tsv|txt|smi|sdf|xlsx|parquet|gz)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Records:
         columns: dict[str, Sequence[str]] | None = None,
         first_row: int = 1,
     ) -> "Records":
-        """Number `items` from `first_row`. Where an id is missing or empty, the number stands in."""
+        """Number `items` from `first_row`. The number stands in for an id that is empty."""
         rows = np.arange(first_row, first_row + len(items))
         names = row_ids(first_row, len(items))
         if ids is not None:
@@ -129,7 +132,7 @@ def _pack(items: Any, standardize: bool) -> Graphs:
 
 
 def _as_list(items: Any) -> list:
-    if isinstance(items, os.PathLike):
+    if isinstance(items, os.PathLike) or (isinstance(items, str) and _FILE_NAME.search(items)):
         raise ValueError(f"{items} is a path; pass read_graphs(path)")
     if hasattr(items, "columns"):
         raise ValueError("pass one column of the table, such as table['smiles']")

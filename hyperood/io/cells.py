@@ -50,13 +50,18 @@ def text_rows(source: Source, delimiter: str) -> Iterator[Row]:
     if delimiter == SPACES:
         yield from _word_rows(source)
         return
-    reader = csv.reader(source.lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    # In a single column, an empty cell is written as "", and is a record unlike a blank line.
+    single = not any(delimiter in line for line in source.peek(10))
+    lines = (
+        (line if not line.isspace() else "\n" for line in source.lines) if single else source.lines
+    )
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:
-            if len(cells) == 1 and cells[0].startswith("#"):
-                pass
-            elif any(cells := list(map(str.strip, cells))):
+            cells = list(map(str.strip, cells))
+            comment = len(cells) == 1 and cells[0].startswith("#")
+            if (any(cells) or (single and cells)) and not comment:
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:

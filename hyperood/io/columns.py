@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from rdkit import Chem, rdBase
 
 from hyperood.data.molecules import parse_smiles
+from hyperood.io.headers import Layout, count_titles, find_header, is_integer, is_number, plain
 from hyperood.io.sources import Choices, Source
-from hyperood.io.tables import Table, find_header, is_integer, is_number, open_table, plain
+from hyperood.io.tables import Table, open_table
 
-_STRUCTURE_NAME = re.compile(r".*smiles?.*|smi|cxsmi|structure")
+_STRUCTURE_NAME = re.compile(r".*smiles.*|smile|smi|cxsmi|structure")
 _SMILES_ALPHABET = re.compile(
     r"(?=[^\d(])(?:\[[^\]]*\]?|Cl|Br|[-BCNOPSFIbcnops\d()=#$:/\\.%*+@<>~])+(?: \|.*)?"
 )
@@ -51,7 +52,7 @@ def open_records(source: Source, choices: Choices) -> Table:
     """Open a table of molecules, edges or embeddings."""
     given = {plain(name) for name in (choices.structure, choices.id) if name and not name.isdigit()}
 
-    def find(rows: list[list[str]]) -> tuple[int | None, int]:
+    def find(rows: list[list[str]]) -> Layout:
         return (
             _molecule_header(rows, source, given)
             or _edge_header(rows)
@@ -69,9 +70,9 @@ def open_records(source: Source, choices: Choices) -> Table:
 def structure_candidates(table: Table) -> list[int]:
     """Return the columns that may hold the SMILES: by name, or failing that by content."""
     named = [i for i, name in enumerate(table.names or ()) if _names_structure(name)]
-    if len(named) == 1 and "smiles" in plain(table.names[named[0]]):  # type: ignore[index]
-        if not all(map(is_number, table.values(named[0]) or [""])):
-            return named
+    certain = len(named) == 1 and table.names and "smiles" in plain(table.names[named[0]])
+    if certain and named[0] not in table.numeric_columns():
+        return named
     if not named and (table.source.format == "edges" or _named_ends(table.names or ())):
         return []
     found = _smiles_columns(table.sample)
@@ -93,9 +94,9 @@ def id_column(table: Table, choices: Choices, taken: Sequence[int]) -> int | Non
         return next(iter(free), None)
     for column in free:
         values = table.values(column)
-        words = not any(map(is_number, values))
+        numbers = all(map(is_number, values))
         serial = table.names is None and all(map(is_integer, values)) and len(values) > 2
-        if (words or serial) and len(set(values)) == len(table.sample):
+        if (serial or not numbers) and len(set(values)) == len(table.sample):
             return column
     return None
 
@@ -119,6 +120,8 @@ def edge_columns(table: Table) -> tuple[int, int] | None:
     first, second = table.values(0), table.values(1)
     if table.width > 3 or any(is_number(c) and not is_integer(c) for c in first + second):
         return None
+    if id_fields((table.names or [])[:2]):
+        return None
     whole = table.names is None and all(map(is_integer, first + second))
     return (0, 1) if whole or set(first) & set(second) else None
 
@@ -131,7 +134,7 @@ def _named_ends(names: Sequence[str]) -> tuple[int, int] | None:
     return None
 
 
-def _edge_header(rows: list[list[str]]) -> tuple[int, int] | None:
+def _edge_header(rows: list[list[str]]) -> Layout | None:
     for position, row in enumerate(rows[:20]):
         if _named_ends(row) and len(row) <= max(map(len, rows[position + 1 :]), default=len(row)):
             single_letters = all(len(cell) == 1 for cell in row)
@@ -140,43 +143,44 @@ def _edge_header(rows: list[list[str]]) -> tuple[int, int] | None:
     return None
 
 
-def _molecule_header(
-    rows: list[list[str]], source: Source, given: set[str]
-) -> tuple[int | None, int] | None:
+def _molecule_header(rows: list[list[str]], source: Source, given: set[str]) -> Layout | None:
     """Find the header above the first SMILES. Returns None if these are not molecules."""
     if source.format == "edges":
         return None
     columns = _smiles_columns(rows) or ([0] if source.format == "smi" else [])
-    first = next(
-        (
-            position
-            for position, row in enumerate(rows)
-            if any(c < len(row) and _SMILES_ALPHABET.fullmatch(row[c]) for c in columns)
-            and not any(map(_names_structure, row[: max(columns) + 1]))
-        ),
-        len(rows),
-    )
-    for position in reversed(range(min(first, 30))):
-        cells = [rows[position][c] for c in columns if c < len(rows[position])] or rows[position]
-        if any(_names_structure(cell) or plain(cell) in given for cell in cells):
-            return position, position + 1
+    leading = []  # for each row above the first SMILES, its cells in the SMILES columns
+    for row in rows[: None if columns else 5]:
+        cells = [row[c] for c in columns if c < len(row) and row[c]] if columns else row
+        if any(map(_SMILES_ALPHABET.fullmatch if columns else is_number, cells)):
+            break
+        leading.append(cells)
+    filled = [sum(map(bool, row)) for row in rows]
+    # A title or a bad record may also say "SMILES", but a header is wider and more brief.
+    named = [
+        (-filled[position], len(cell), position)
+        for position, cells in enumerate(leading)
+        for cell in cells or (rows[position] if filled[position] > 1 else ())
+        if _names_structure(cell) or plain(cell) in given
+    ]
+    if named:
+        return min(named)[2], min(named)[2] + 1
     if not columns:
         return None
-    for position, row in enumerate(rows[:first]):
-        if len(row) <= columns[0] or not row[columns[0]]:
-            continue
-        if source.format == "smi":  # it seldom has a header, so stray text is a bad record
-            known = id_fields(row)
-            return (position, position + 1) if known else (None, position)
-        wide = sum(map(bool, row)) > 1 or all(len(other) == 1 for other in rows)
-        if wide and (len(row) > 1 or position == first - 1):
-            return position, position + 1
-    return None, next(i for i, row in enumerate(rows) if i >= first or sum(map(bool, row)) > 1)
+    worded = [position for position, cells in enumerate(leading) if cells]
+    if source.format == "smi":  # it seldom has a header, so other text is a bad record
+        worded = [p for p in worded if id_fields(rows[p])]
+    elif max(filled) > 1:
+        worded = [p for p in worded if filled[p] > 1 or rows[p][0] == ""]
+    if not worded:
+        return None, count_titles(rows)
+    header = max(worded, key=filled.__getitem__)
+    return header, header + 1
 
 
 def _names_structure(name: str) -> bool:
     key = plain(name)
-    return bool(_STRUCTURE_NAME.fullmatch(key)) and not re.match("not|bad|invalid", key)
+    placeholder = key.startswith(("nota", "nosmiles", "bad", "invalid"))
+    return not placeholder and bool(_STRUCTURE_NAME.fullmatch(key))
 
 
 def _smiles_columns(rows: list[list[str]]) -> list[int]:

@@ -1,6 +1,7 @@
 """Vectors in `.npy` files and numeric tables."""
 
 import io
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,10 +10,13 @@ from numpy.typing import NDArray
 
 from hyperood.data.records import Records
 from hyperood.io.columns import edge_columns, id_fields, open_records, structure_candidates
+from hyperood.io.headers import is_integer, plain
 from hyperood.io.sources import Choices, PathLike, Source
-from hyperood.io.tables import Table, is_integer
+from hyperood.io.tables import Table
 
 _TABLE_FORMATS = ("csv", "tsv", "txt", "xlsx", "parquet", None)
+_TARGET_NAMES = ("label", "class", "target")
+_NUMERAL = re.compile(r"[-+−(]?[\d.,\s']+(?:[eE][-+]?\d+)?[-)%]?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,12 +25,14 @@ class Embeddings:
 
     Attributes:
         values: (n, d) finite floats.
+        names: The d coordinates' column names, or None where the file gives none.
         ids: (n,) object array of str.
         rows: (n,) int64, each vector's number in its file, from 1.
         columns: The user's own columns that were asked for, each an (n,) object array of str.
     """
 
     values: NDArray[np.floating]
+    names: list[str] | None
     ids: NDArray[np.object_]
     rows: NDArray[np.int64]
     columns: dict[str, NDArray[np.object_]]
@@ -44,7 +50,8 @@ def read_embeddings(
 ) -> Embeddings:
     """Read vectors from a `.npy` file or a table.
 
-    In a table, every numeric column is a coordinate, except the ids and the kept columns.
+    In a table, every numeric column is a coordinate, except the ids, the kept columns and one
+    named label, class or target.
 
     Args:
         path: The file, gzipped or not, or "-" for standard input.
@@ -53,18 +60,19 @@ def read_embeddings(
         format: One of `FORMATS`, where the file's name does not tell.
     """
     source, choices = Source(path, format), Choices.of(None, id_column, keep_columns)
-    ids, kept = None, []
+    ids, names, kept = None, None, []
     if source.format == "npy":
         values = _read_array(source, choices)
     else:
         table = open_records(source, choices)
-        id_position, kept_positions, coordinates = _layout(table, choices)
+        id_positions, kept_positions, coordinates = _layout(table, choices)
         if not coordinates:
             raise source.error(f"there are no columns of numbers; {table.describe()}")
-        texts, values = table.read([*kept_positions, id_position or 0], coordinates)
-        *kept, ids = texts if id_position is not None else (*texts[:-1], None)
+        kept, values = table.read([*kept_positions, *id_positions], coordinates)
+        ids = kept.pop() if id_positions else None
+        names = [table.names[column] for column in coordinates] if table.names else None
     named = Records.of(range(len(values)), ids, dict(zip(choices.keep, kept, strict=True)))
-    return Embeddings(values, named.ids, named.rows, named.columns)
+    return Embeddings(values, names, named.ids, named.rows, named.columns)
 
 
 def holds_embeddings(
@@ -75,7 +83,7 @@ def holds_embeddings(
     keep_columns: Sequence[str] = (),
     format: str | None = None,
 ) -> bool:
-    """Whether a path is a `.npy` file, or a table of numbers with at most one more column.
+    """Whether a path is a `.npy` file, or a table of numbers with no structures or edges.
 
     Standard input is never inspected, since it can be read only once.
     """
@@ -89,35 +97,35 @@ def holds_embeddings(
     table = open_records(source, choices)
     if structure_candidates(table) or edge_columns(table):
         return False
-    ids, kept, coordinates = _layout(table, choices)
+    _, kept, coordinates = _layout(table, choices)
     small_integers = len(coordinates) <= 3 and all(
         all(map(is_integer, table.values(column))) for column in coordinates
     )
-    accounted = len({ids, *kept, *coordinates} - {None}) + (table.names or []).count("")
-    return len(coordinates) > 1 and not small_integers and accounted >= table.width
+    others = table.width - len(coordinates) - len(kept)
+    return len(coordinates) > max(1, others - 1) and not small_integers
 
 
-def _layout(table: Table, choices: Choices) -> tuple[int | None, list[int], list[int]]:
-    """Return the column of ids, the kept columns and the coordinates."""
-    kept = [table.column(name) for name in choices.keep]
-    numeric, names = table.numeric_columns(), table.names or []
-    words = [c for c in range(table.width) if c not in numeric + kept and table.values(c)]
-    # A leading column of row numbers, as pandas and R write, is not a coordinate.
-    first = table.values(0)
-    counted = (
-        len(first) > 4
-        and all(map(is_integer, first))
-        and set(np.diff(list(map(int, first)))) == {1}
-    )
-    index = [0] if counted or names[:1] == [""] else []
+def _layout(table: Table, choices: Choices) -> tuple[list[int], list[int], list[int]]:
+    """Return the column of ids if there is one, the kept columns and the coordinates."""
+    kept, names = [table.column(name) for name in choices.keep], table.names or []
+    # A column that is empty, or oddly spelled as in 1,234.5, is a coordinate to report on.
+    words = [
+        column
+        for column in range(table.width)
+        if 2 * sum(not _NUMERAL.fullmatch(cell) for cell in table.values(column))
+        > len(table.values(column))
+    ]
+    targets = [column for column, name in enumerate(names) if plain(name) in _TARGET_NAMES]
+    first = [int(cell) for cell in table.values(0) if is_integer(cell)]
+    counted = len(first) == len(table.sample) > 4 and set(np.diff(first)) == {1}
+    index = [0] if counted or names[:1] == [""] else []  # row numbers, as pandas and R write
     if choices.id is not None:
-        ids: int | None = table.column(choices.id)
+        ids = [table.column(choices.id)]
     else:
-        found = id_fields(names) or words or index
-        ids = table.only(found, "the id", "choose one with --id-column")
-    skipped = {ids, *kept, *index}
-    # A column that is empty at first may still be a coordinate, and must then be reported.
-    return ids, kept, [c for c in range(table.width) if c not in skipped and c not in words]
+        ids = id_fields(names) or [c for c in words if c not in kept + targets][:1] or index
+        table.only(ids, "the id", "choose one with --id-column")
+    skipped = {*ids, *kept, *index, *words, *targets}
+    return ids, kept, [column for column in range(table.width) if column not in skipped]
 
 
 def _read_array(source: Source, choices: Choices) -> NDArray:

@@ -5,6 +5,7 @@ import json
 import re
 import warnings
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,14 @@ from hyperood.data.assembly import RawGraphs
 from hyperood.data.networks import category, from_networkx
 from hyperood.data.records import Unreadable
 from hyperood.io.columns import id_fields
+from hyperood.io.headers import is_integer, is_number, plain
 from hyperood.io.sources import Choices, Entry, Source
-from hyperood.io.tables import Table, is_integer, is_number, plain
+from hyperood.io.tables import Table
 
 MAX_GRAPH_FILE_BYTES = 500_000_000
+_GRAPHML_ROOT = b'<graphml xmlns="http://graphml.graphdrawing.org/xmlns">'
 _GRAPH_ID = re.compile(r"(?:graph|network|net|mol|molecule|g)(?:id|name|index|idx|no|number)?")
+_NODE_NUMBER = re.compile(r"-?\d+(?:\.0*|(?:\.\d+)?[eE]\+\d\d?)?")  # 1, 1.0 and 1e+00 are one node
 _EDGE_LABEL_NAMES = ("edge_label", "edge_type", "bond_type", "relation")
 
 
@@ -53,11 +57,12 @@ def network_graphs(source: Source, choices: Choices) -> Iterator[Entry]:
 
 def _graphml(nx: Any, content: bytes) -> list:
     # `read_graphml` would return only the first graph, and leave out the keys' default values.
+    content = content.lstrip().replace(b"<graphml>", _GRAPHML_ROOT)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # about ports, and keys with no type
-        graphs = list(nx.GraphMLReader()(path=io.BytesIO(content.lstrip())))
+        graphs = list(nx.GraphMLReader()(path=io.BytesIO(content)))
     if not graphs:
-        graphs = [nx.parse_graphml(content.decode())]  # it supplies a missing namespace
+        raise ValueError("it holds no graph")
     for graph in graphs:
         for kind, members in (("node", graph.nodes), ("edge", graph.edges)):
             for key, value in graph.graph.get(f"{kind}_default", {}).items():
@@ -94,6 +99,8 @@ def edge_table_graphs(table: Table, ends: tuple[int, int], choices: Choices) -> 
     if table.source.format == "edges" and table.names is None and choices == Choices():
         table.rows = ((line, cells[:2]) for line, cells in table.rows)  # weights may follow
     ids = _graph_column(table, ends, choices)
+    if not all(map(table.values, ends)):
+        raise table.source.error("the source or the target column is empty")
     labels = table.find(_EDGE_LABEL_NAMES)
     kept = [table.column(name) for name in choices.keep]
     graphs: dict[str, _EdgeList] = {}
@@ -153,9 +160,10 @@ class _EdgeList:
         """Numbered nodes come in ascending order, and others in order of first mention."""
         triples = np.array(self.triples, np.int64).reshape(-1, 3)
         positions = np.arange(len(self.nodes))
-        if all(is_integer(name.removesuffix(".0")) for name in self.nodes):
-            numbers = [int(name.removesuffix(".0")) for name in self.nodes]
-            positions = np.unique(numbers, return_inverse=True)[1]
-        codes = [category(int(c) if is_integer(c) else c or 0) for c in self.labels]
+        if all(map(_NODE_NUMBER.fullmatch, self.nodes)):
+            numbers = list(map(Decimal, self.nodes))
+            ranks = {number: rank for rank, number in enumerate(sorted(set(numbers)))}
+            positions = np.array([ranks[number] for number in numbers])
+        codes = [category(label or 0) for label in self.labels]
         none = np.empty((positions.max() + 1, 0), np.int64)
         return RawGraphs.one(positions[triples[:, :2]], np.array(codes)[triples[:, 2]], none, none)

@@ -16,11 +16,11 @@ from hyperood.io.sources import Choices, Entry, Source
 def data_set_graphs(folder: Path, choices: Choices) -> Iterator[Entry] | None:
     """Read a TU or OGB folder, or return None for any other. Its one column is `label`."""
     for place in (folder, folder / "raw"):
-        edge_files = sorted(path for path in place.glob("*_A.txt") if path.name[0] != ".")
-        if len(edge_files) > 1:
+        indicators = list(place.glob("[!.]*_graph_indicator.txt"))
+        if len(indicators) > 1:
             raise ValueError(f"{place} holds several TU data sets; give each its own folder")
-        if edge_files:
-            prefix = str(edge_files[0]).removesuffix("A.txt")
+        if indicators:
+            prefix = str(indicators[0]).removesuffix("graph_indicator.txt")
             return _entries(_read_tu(prefix), Path(f"{prefix}graph_labels.txt"), choices)
         if _ogb_file(place, "num-node-list").exists():
             return _entries(_read_ogb(place), _ogb_file(place, "graph-label"), choices)

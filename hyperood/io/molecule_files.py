@@ -8,8 +8,9 @@ from itertools import chain, islice
 from hyperood.data.molecules import MolBlock
 from hyperood.data.records import Unreadable
 from hyperood.io.columns import id_column, id_fields
+from hyperood.io.headers import plain
 from hyperood.io.sources import Choices, Entry, Source
-from hyperood.io.tables import Table, plain
+from hyperood.io.tables import Table
 
 MAX_RECORD_LINES = 200_000
 _FIELD_SAMPLE = 1000

@@ -74,7 +74,7 @@ def _chunks(source: Source, choices: Choices, size: int | None) -> Iterator[Reco
 
 def _entries(source: Source, choices: Choices) -> Iterator[Entry]:
     if not source.is_stdin and source.path.is_dir():
-        return data_set_graphs(source.path, choices) or _folder_entries(source.path, choices)
+        return data_set_graphs(source.path, choices) or _folder_entries(source, choices)
     if source.format in ("graphml", "gml", "json"):
         return network_graphs(source, choices)
     if source.format == "npy":
@@ -96,11 +96,11 @@ def _entries(source: Source, choices: Choices) -> Iterator[Entry]:
     )
 
 
-def _folder_entries(folder: Path, choices: Choices) -> Iterator[Entry]:
+def _folder_entries(folder: Source, choices: Choices) -> Iterator[Entry]:
     """Read files in the order of their names. A damaged file becomes one error record."""
     skipped = []
-    for path in sorted(folder.iterdir(), key=_natural_order):
-        source = Source(path)
+    for path in sorted(folder.path.iterdir(), key=_natural_order):
+        source = Source(path, folder.chosen_format)
         if re.match(r"[.~]|__|readme|licen[cs]e", path.name, re.IGNORECASE):
             continue
         if source.format is None and not path.is_dir():
@@ -114,10 +114,8 @@ def _folder_entries(folder: Path, choices: Choices) -> Iterator[Entry]:
         except (ValueError, OSError) as error:
             yield Entry(Unreadable(str(error)), source.stem, [""] * len(choices.keep))
     if skipped:
-        warnings.warn(
-            f"{folder}: skipped {len(skipped)} of no known format, such as {skipped[0]}",
-            stacklevel=2,
-        )
+        message = f"skipped {len(skipped)} of no known format, such as {skipped[0]}"
+        warnings.warn(f"{folder.name}: {message}", stacklevel=2)
 
 
 def _natural_order(path: Path) -> list:

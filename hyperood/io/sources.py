@@ -65,7 +65,7 @@ class Source:
         self.name = "standard input" if self.is_stdin else os.fspath(path)
         self._gzipped = self.path.suffix.lower() == ".gz"
         plain = Path(self.path.stem if self._gzipped else self.path.name)
-        self.stem = plain.stem
+        self.stem, self.chosen_format = plain.stem, format
         self.format = _FORMAT_OF.get((format or plain.suffix).lower().lstrip("."))
         if format and not self.format:
             raise ValueError(f"unknown format {format!r}; choose from {', '.join(FORMATS)}")
@@ -102,7 +102,7 @@ class Source:
             text = io.TextIOWrapper(stream, "utf-8-sig", "backslashreplace")
             try:
                 for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH), ""), 1):
-                    if "\0" in line:
+                    if number == 1 and "\0" in line:
                         raise self.error(
                             "this is not UTF-8 text; save it as UTF-8 or as one of "
                             + ", ".join(FORMATS),

@@ -1,7 +1,6 @@
 """Tables as people save them: find the header and the columns, then stream the rows."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
@@ -10,15 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyperood.io.cells import SPACES, Row, excel_sheets, find_delimiter, parquet_rows, text_rows
+from hyperood.io.headers import (
+    Layout,
+    filled_length,
+    find_header,
+    is_missing,
+    is_number,
+    mostly_numbers,
+    plain,
+)
 from hyperood.io.sources import PathLike, Source
 
 SAMPLE_ROWS = 100
 _BLOCK_CELLS = 200_000
-_MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "none", "null", "-", "?"))
-_NUMBER = re.compile(r"[-+−]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?|inf)", re.IGNORECASE)
 
-# Takes the first rows. Returns the header's position or None, and the first record's position.
-HeaderFinder = Callable[[list[list[str]]], tuple[int | None, int]]
+HeaderFinder = Callable[[list[list[str]]], Layout]
 
 
 class Table:
@@ -46,17 +51,13 @@ class Table:
             names, head = None if header is None else head[header][1], head[start:]
         if not head:
             raise source.error("there are no records in it")
-        lengths = [_filled_length(cells) for _, cells in head]
+        lengths = [filled_length(cells) for _, cells in head]
         self.width = max(lengths)
         if names is not None:
-            if (
-                not spaced
-                and set(lengths) == {len(names) + 1}
-                and len(head) > 1
-                and _counts_up(head)
-            ):
-                names = ["", *names]  # R writes no name above its row numbers
-            self.width = max(_filled_length(names), min(self.width, len(names)))
+            row_names = len({cells[0] for _, cells in head}) == len(head) > 1
+            if not spaced and row_names and set(lengths) == {len(names) + 1}:
+                names = ["", *names]  # R writes no name above its row names
+            self.width = max(filled_length(names), min(self.width, len(names)))
             names = names[: self.width]
         self.source, self.names, self.spaced = source, names, spaced
         self.sample = [self._padded(row)[1][: self.width] for row in head]
@@ -64,8 +65,9 @@ class Table:
 
     def label(self, column: int) -> str:
         """Name a column in a message."""
-        name = self.names[column] if self.names else ""
-        return repr(name) if name and self.names.count(name) == 1 else f"column {column + 1}"  # type: ignore[union-attr]
+        names = self.names or [""] * self.width
+        unique = names[column] and names.count(names[column]) == 1
+        return repr(names[column]) if unique else f"column {column + 1}"
 
     def column(self, name: str | int) -> int:
         """Return the position of the column that the user named, or numbered from 1."""
@@ -106,11 +108,11 @@ class Table:
 
     def numeric_columns(self) -> list[int]:
         """Return the columns that are mostly numbers."""
-        return [column for column in range(self.width) if _mostly_numbers(self.values(column))]
+        return [column for column in range(self.width) if mostly_numbers(self.values(column))]
 
     def overflow(self, cells: list[str]) -> str:
         """Say why a row does not fit the columns, or return ""."""
-        length = _filled_length(cells)
+        length = filled_length(cells)
         if length <= self.width:
             return ""
         return f"{length} cells for {self.width} columns; put quotes around text with a delimiter"
@@ -201,88 +203,3 @@ def open_table(
             f"sheets {' and '.join(map(repr, titles))} could each be meant; save one on its own"
         )
     return tables[titles[0]]
-
-
-def find_header(rows: list[list[str]], names: Collection[str] = ()) -> tuple[int | None, int]:
-    """Find the header below any titles: a row with a known name, or words above numbers."""
-    wanted = set(map(plain, names))
-    body = rows[len(rows) // 2 :]
-    width = Counter(map(_filled_length, body)).most_common(1)[0][0]
-    numeric = [
-        column
-        for column in range(width)
-        if _mostly_numbers(
-            [r[column] for r in body if column < len(r) and not is_missing(r[column])]
-        )
-    ]
-    header, named = None, False
-    for position, row in enumerate(rows):
-        filled = sum(map(bool, row))
-        cells = [row[column] for column in numeric if column < len(row)]
-        if wanted.intersection(map(plain, row)) and not named and _spans(row, width):
-            header, named = position, True
-        elif named and not numeric:
-            return header, position
-        elif header is None and _numbers_columns(row, body):
-            return position, position + 1
-        elif any(map(is_number, cells)) and (is_number(row[0]) or 2 * filled > width or named):
-            return header, position
-        elif not numeric and width in (1, filled) and _spans(row, width):
-            if width > 1 or not any(wanted.intersection(map(plain, r)) for r in rows[:10]):
-                return None, position
-        elif numeric and (header is not None or len(row) >= width) and all(map(is_missing, cells)):
-            if named or filled > 1 or (header is not None and cells):
-                return header, position
-        elif not named and numeric and _spans(row, width):
-            header = position
-    return (header, header + 1) if header is not None else (None, 0)
-
-
-def plain(name: str) -> str:
-    """Reduce a column name to its lower-case letters and digits."""
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
-def is_number(cell: str) -> bool:
-    """Whether a cell is a number, with a decimal point or a decimal comma."""
-    return _NUMBER.fullmatch(cell) is not None
-
-
-def is_integer(cell: str) -> bool:
-    """Whether a cell is a whole number that fits in 64 bits."""
-    return re.fullmatch(r"-?\d{1,18}", cell) is not None
-
-
-def is_missing(cell: str) -> bool:
-    """Whether a cell is empty, or one of the usual marks for no value."""
-    return cell.lower() in _MISSING
-
-
-def _mostly_numbers(cells: list[str]) -> bool:
-    return 2 * sum(map(is_number, cells)) > len(cells)
-
-
-def _filled_length(cells: list[str]) -> int:
-    length = len(cells)
-    while length and not cells[length - 1]:
-        length -= 1
-    return length
-
-
-def _spans(row: list[str], width: int) -> bool:
-    """Whether a row is as wide as a header would be, unlike a title."""
-    return _filled_length(row) >= max(width - 1, min(width, 2))
-
-
-def _counts_up(rows: list[Row]) -> bool:
-    return len({cells[0] for _, cells in rows}) == len(rows)
-
-
-def _numbers_columns(row: list[str], body: list[list[str]]) -> bool:
-    """Whether a row is the header 0, 1, 2, ... that pandas writes above unnamed columns."""
-    numbers = [cell for cell in row if is_number(cell)]
-    if len(numbers) < 2 or numbers != list(map(str, range(len(numbers)))):
-        return False
-    last = row.index(numbers[-1])
-    fractional = all(not is_integer(r[last - 1]) for r in body if len(r) > last)
-    return len(numbers) > 4 or not row[0] or fractional

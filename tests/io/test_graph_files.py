@@ -1,0 +1,197 @@
+import gzip
+import json
+
+import networkx as nx
+import numpy as np
+import pytest
+
+from hyperood.data import pack
+from hyperood.io import holds_embeddings, read_graphs
+
+TU = {
+    "A": "1, 2\n2, 1\n3, 4\n4, 5\n5, 5\n",
+    "graph_indicator": "1\n1\n2\n2\n2\n",
+    "node_labels": "6\n7\n6\n6\n8\n",
+    "node_attributes": "0.5, 1\n1, 1\n2, 1\n3, 1\n4, 1\n",
+    "edge_labels": "1\n1\n2\n0\n0\n",
+    "graph_labels": "-1\n1\n",
+}
+
+
+def write_tu(folder, **changes):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in {**TU, **changes}.items():
+        (folder / f"SET_{name}.txt").write_text(text)
+    return folder
+
+
+def write_json(graph, path):
+    path.write_text(json.dumps(nx.node_link_data(graph, edges="links")))
+
+
+def edges(graphs):
+    return [(u, v) for u, v in graphs.edge_index.T.tolist() if u < v]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def write_and_read(name, text, **options):
+        (tmp_path / name).write_text(text)
+        return read_graphs(tmp_path / name, **options)
+
+    return write_and_read
+
+
+def test_a_tu_folder_keeps_labels_and_attributes_apart(tmp_path):
+    write_tu(tmp_path / "raw")
+    records = read_graphs(tmp_path, keep_columns=["label"])
+    graphs = pack(records)
+    assert records.columns["label"].tolist() == ["-1", "1"]
+    assert graphs.labels[:, 0].tolist() == [6, 7, 6, 6, 8]
+    assert graphs.attributes[:2].tolist() == [[0.5, 1], [1, 1]]
+    assert edges(graphs) == [(0, 1), (2, 3), (3, 4)]
+    assert graphs.edge_labels.tolist() == [1, 1, 2, 2, 0, 0]
+
+
+def test_a_label_means_the_same_in_two_tu_folders(tmp_path):
+    first = pack(read_graphs(write_tu(tmp_path / "a")))
+    second = pack(read_graphs(write_tu(tmp_path / "b", node_labels="6\n1\n1\n1\n1\n")))
+    assert first.labels[0] == second.labels[0] == 6
+
+
+def test_tu_files_in_any_order_and_spacing(tmp_path):
+    changes = {"graph_indicator": "2\n1\n2\n1\n2\n \n", "A": "1 3\n2 4\n3 5\n3 1\n5 3\n"}
+    graphs = pack(read_graphs(write_tu(tmp_path, **changes)))
+    assert graphs.labels[:, 0].tolist() == [7, 6, 6, 6, 8]
+    assert edges(graphs) == [(0, 1), (2, 3), (3, 4)]
+    assert edges(pack(read_graphs(write_tu(tmp_path, A="", edge_labels="")))) == []
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"A": "1, 2\n2, x\n"}, "SET_A.txt, line 2"),
+        ({"A": "1, 2\n2, 1\n3"}, "SET_A.txt, line 3"),
+        ({"A": "1, 2\n0, 1\n"}, "SET_A.txt, line 2: node numbers"),
+        ({"node_labels": "6\n"}, "1 lines where the other files need 5"),
+        ({"node_attributes": "1\nnan\n1\n1\n1\n"}, "record 1.*NaN"),
+        ({"A": "1, 2\n2, 1\n3, 1\n4, 5\n5, 5\n"}, "record 2.*does not have"),
+    ],
+)
+def test_a_damaged_tu_folder(tmp_path, changes, message):
+    with pytest.raises(ValueError, match=message):
+        pack(read_graphs(write_tu(tmp_path, **changes)))
+
+
+@pytest.mark.parametrize(("features", "widths"), [("5,0", (2, 0)), ("0.5,0", (0, 2))])
+def test_an_ogb_folder(tmp_path, features, widths):
+    (tmp_path / "raw").mkdir()
+    files = {"num-node-list": "2\n1", "num-edge-list": "1\n0", "edge": "0,1", "edge-feat": "3,0"}
+    for name, text in {**files, "node-feat": f"1,1\n1,1\n{features}"}.items():
+        (tmp_path / "raw" / f"{name}.csv.gz").write_bytes(gzip.compress(text.encode()))
+    graphs = pack(read_graphs(tmp_path))
+    assert (graphs.sizes.tolist(), graphs.edge_labels.tolist()) == ([2, 1], [3, 3])
+    assert (graphs.labels.shape[1], graphs.attributes.shape[1]) == widths
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("ring.graphml", nx.write_graphml),
+        ("ring.graphml.gz", nx.write_graphml),
+        ("ring.gml", nx.write_gml),
+        ("ring.json", write_json),
+    ],
+)
+def test_a_graph_file_packs_like_the_graph(tmp_path, name, write):
+    graph = nx.cycle_graph("abcd")
+    for i, node in enumerate(graph):
+        graph.nodes[node].update(kind="CN"[i % 2], mass=i / 2, x=1.0 * i, y=2.0, color="red")
+    graph.edges["a", "b"]["type"] = "double"
+    write(graph, tmp_path / name)
+    found, expected = pack(read_graphs(tmp_path / name)), pack(graph)
+    assert found.ids.tolist() == ["ring"]
+    assert (found.labels.shape, found.attributes.shape) == ((4, 1), (4, 1))
+    for field in ("neighbors", "edge_labels", "labels", "attributes"):
+        assert np.array_equal(getattr(found, field), getattr(expected, field))
+
+
+@pytest.mark.parametrize("namespace", ["", ' xmlns="http://graphml.graphdrawing.org/xmlns"'])
+def test_every_graph_in_a_graphml_file_is_read_with_its_defaults(read, namespace):
+    key = '<key id="k" for="node" attr.name="kind" attr.type="int"><default>6</default></key>'
+    graph = '<graph><node id="a"/><node id="b"><data key="k">7</data></node></graph>'
+    graphs = pack(read("a.graphml", f"<graphml{namespace}>{key}{graph}{graph}</graphml>"))
+    assert graphs.labels[:, 0].tolist() == [6, 7, 6, 7]
+
+
+def test_gml_may_repeat_edges_and_json_may_list_graphs(read):
+    text = 'graph [ node [ id 0 label "é" ] node [ id 1 ]' + " edge [ source 0 target 1 ]" * 2
+    assert edges(pack(read("a.gml", text + "]"))) == [(0, 1)]
+    listed = [nx.node_link_data(nx.Graph([(0, 1)], name=name), edges="edges") for name in "ab"]
+    assert read("a.json", json.dumps(listed)).ids.tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.edges", "0 1\n2 1\n2 3\n"),
+        ("a.edges", "0 1 5\n2 1 7\n2 3 1\n"),
+        ("a.edgelist", "0 1 {'weight': 2, 'b': 1}\n2 1 {}\n2 3 {}\n"),
+        ("a.txt", "# FromNodeId\tToNodeId\n10\t20\n30\t20\n30\t100\n"),
+        ("a.txt", "0 1 0.5\n2 1 0.25\n2 3 1.5\n"),
+        ("a.txt", "0 1 {'weight': 2, 'b': 1}\n2 1 {}\n2 3 {}\n"),
+        ("a.csv", "0,1\n2,1\n2,3\n"),
+        ("a.csv", "source,target\n0,1\n2,1.0\n2,3\n"),
+        ("a.csv", "a,b\n0,1\n1,2\n2,3\n"),
+        ("a.csv", "B,C\nC,N\nN,O\n"),
+        ("a.csv", "Friends\n\nFrom;To\nAl B;Cy\nCy;Di\nDi;Ed\n"),
+        ("a.csv", "Id,Source,Target,Type\n0,B,C,Undirected\n1,C,N,Undirected\n2,N,O,Undirected\n"),
+    ],
+)
+def test_edge_lists(read, tmp_path, name, text):
+    graphs = pack(read(name, text))
+    assert (graphs.ids.tolist(), edges(graphs)) == (["a"], [(0, 1), (1, 2), (2, 3)])
+    assert not holds_embeddings(tmp_path / name)
+
+
+@pytest.mark.parametrize("column", ["graph_id", "Graph", "id", "patient"])
+def test_an_edge_table_holds_a_graph_for_each_id(read, column):
+    text = f"{column},src,dst,bond_type,set\n07,0,1,2,x\n8,5,,,y\n07,1,2,1,x\n"
+    records = read("a.csv", text, keep_columns=["set"])
+    graphs = pack(records)
+    assert (graphs.ids.tolist(), graphs.sizes.tolist()) == (["07", "8"], [3, 1])
+    assert graphs.edge_labels.tolist() == [2, 2, 1, 1]
+    assert records.columns["set"].tolist() == ["x", "y"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.csv", "1,0,1\n1,1,2\n2,0,1\n", "add a header"),
+        ("a.csv", "graph,source,target\n1,0,1\n,1,2\n", "line 3"),
+        ("a.csv", "source,target\n0,\n1,\n", "column is empty"),
+        ("a.graphml", "<graphml>\n<graph>\n<node", "a.graphml.*line 3"),
+        ("a.gml", "graph [\nnode [ id 0 ]\nedge ?", r"a.gml.*\(3, "),
+        ("a.json", '{"nodes": [],\n"links": [', "a.json.*line 2"),
+        ("a.json", '{"links": []}', "'nodes' is missing"),
+        ("a.json", '{"nodes": [{"id": "a"}], "links": [{"source": 0, "target": 0}]}', "not listed"),
+    ],
+)
+def test_a_damaged_or_ambiguous_graph_file(read, name, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(name, text)
+
+
+def test_a_folder_of_files(tmp_path):
+    nx.write_gml(nx.path_graph(10), tmp_path / "g10.gml")
+    nx.write_edgelist(nx.path_graph(2), tmp_path / "g2.edges")
+    (tmp_path / "g3.graphml").write_text("<graphml")
+    (tmp_path / "more").mkdir()
+    (tmp_path / "more" / "t.csv").write_text("graph,source,target\nx,0,1\ny,0,1\n")
+    for name in (".DS_Store", "README.txt", "plot.png"):
+        (tmp_path / name).write_text("x")
+    with pytest.warns(UserWarning, match="skipped 1 .* plot.png"):
+        graphs = pack(read_graphs(tmp_path), on_error="keep")
+    assert graphs.ids.tolist() == ["g2", "g3", "g10", "more/t/x", "more/t/y"]
+    assert graphs.sizes.tolist() == [2, 0, 10, 2, 2]
+    assert "g3.graphml" in graphs.errors[1]
