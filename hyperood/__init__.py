@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hyperood.data.demo import demo_molecules
+    from hyperood.data.demo import demo_molecules
     from hyperood.detectors.embedding import EmbeddingDetector
     from hyperood.detectors.graph import GraphDetector
     from hyperood.detectors.hgoodd import HGOODD
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from hyperood.detectors.loading import load
     from hyperood.detectors.node import NodeDetector
     from hyperood.encoders import GraphEncoder, PyGEncoder, check_encoder
+    from hyperood.detectors.runner import score_chunks, score_file
     from hyperood.io import read_graphs
     from hyperood.scoring import View
 
@@ -27,8 +29,11 @@ __all__ = [
     "View",
     "check_encoder",
     "demo_molecules",
+    "demo_molecules",
     "load",
     "read_graphs",
+    "score_chunks",
+    "score_file",
 ]
 
 # Loaded on first use, so that `hyperood --help` does not wait for torch.
@@ -43,8 +48,11 @@ _HOMES = {
     "View": "scoring",
     "check_encoder": "encoders",
     "demo_molecules": "data.demo",
+    "demo_molecules": "data.demo",
     "load": "detectors.loading",
     "read_graphs": "io",
+    "score_chunks": "detectors.runner",
+    "score_file": "detectors.runner",
 }
 
 
