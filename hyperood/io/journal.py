@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hyperood.io.output import Table
 
@@ -60,7 +61,7 @@ class Journal:
             except ValueError:
                 return
             if line.endswith(b"\n"):
-                yield {name: np.array(values, dtype) for name, dtype, values in columns}
+                yield {name: _column(values, dtype) for name, dtype, values in columns}
 
     def append(self, table: Table) -> None:
         """Add one chunk's table."""
@@ -94,6 +95,12 @@ class Journal:
             end = self._file.tell()
         self._file.seek(end)
         self._file.truncate()
+
+
+def _column(values: list, dtype: str) -> NDArray:
+    if None not in values:
+        return np.array(values, dtype)
+    return np.ma.array([value or 0 for value in values], dtype, mask=[v is None for v in values])
 
 
 def content_digest(path: Path) -> str:

@@ -167,10 +167,11 @@ def check_output(
         path: A file of any kind. None is standard output.
         inputs: The files and folders that the run reads. None is skipped.
     """
-    if path is None:
+    if path is None or str(path) == "-":
         return
     target = Path(path)
-    for source in filter(Path.exists, map(Path, filter(None, inputs))):
+    names = ["/dev/stdin" if str(name) == "-" else name for name in inputs if name]
+    for source in filter(Path.exists, map(Path, names)):
         if target.is_file() and any(map(source.samefile, (target, *target.resolve().parents))):
             raise ValueError(
                 f"Writing {path} would overwrite the input {source}; use another name."

@@ -1,0 +1,90 @@
+"""`hyperood evaluate`."""
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument
+
+from hyperood.cli import options
+from hyperood.cli.files import load_model, read_all, reading_options
+from hyperood.cli.terminal import counted, print_facts, progress
+
+if TYPE_CHECKING:
+    from hyperood.detectors.base import ItemDetector
+    from hyperood.scoring import Assessment
+
+
+def evaluate(
+    model: options.Model,
+    familiar: Annotated[
+        Path, Argument(metavar="ID", help="Familiar items that the model was not fitted on.")
+    ],
+    novel: Annotated[Path, Argument(metavar="OOD", help="Items that it should flag.")],
+    alpha: options.Alpha = 0.05,
+    structure_column: options.StructureColumn = None,
+    id_column: options.IdColumn = None,
+    format: options.Format = None,
+    device: options.Device = "cpu",
+    workers: options.Workers = None,
+) -> None:
+    """Measure how well a model tells two labelled sets apart.
+
+    The baseline scores a graph by its number of nodes, and a vector by its norm.
+    """
+    import numpy as np
+
+    from hyperood.data import Graphs
+    from hyperood.scoring import metrics
+
+    detector = load_model(model, device)
+    reading = reading_options(structure_column, id_column, format)
+    found, baselines = [], []
+    for path in (familiar, novel):
+        items: Any = read_all(detector, path, workers, reading).items
+        if isinstance(items, Graphs):
+            items = _readable(items, path)
+        baselines.append(
+            items.sizes if isinstance(items, Graphs) else np.linalg.norm(items, axis=1)
+        )
+        with progress("Scoring"):
+            found.append(detector.assess(items))
+    rows = {
+        "hyperood": [part.scores for part in found],
+        "node count" if isinstance(items, Graphs) else "vector norm": baselines,
+    }
+    print_facts(
+        [["", "AUROC", "AUPR", "FPR at 95% recall"]]
+        + [
+            [name, *(f"{value:.1%}" for value in metrics.evaluate(*scores).values())]
+            for name, scores in rows.items()
+        ]
+    )
+    print(describe_flags(detector, found[0], found[1], alpha))
+
+
+def describe_flags(
+    detector: "ItemDetector", familiar: "Assessment", novel: "Assessment", alpha: float
+) -> str:
+    """Give the real false-alarm rate and the recall at `alpha`, in one sentence."""
+    import numpy as np
+
+    from hyperood.detectors.runner import can_flag
+
+    flags = detector.flag(np.concatenate([familiar.p_values, novel.p_values]), alpha)
+    if not can_flag(detector, alpha):
+        return f"This model cannot flag at alpha {alpha:g}."
+    alarms, hits = np.split(flags, [len(familiar.scores)])
+    return (
+        f"At alpha {alpha:g}, the false-alarm rate is {alarms.mean():.1%} of {len(alarms):,} "
+        f"familiar items, and {hits.mean():.1%} of {len(hits):,} novel ones are flagged."
+    )
+
+
+def _readable(graphs: Any, path: Path) -> Any:
+    readable = graphs.errors == ""
+    if not readable.any():
+        raise ValueError(f"No record of {path} is readable (row 1: {graphs.errors[0]}).")
+    if failed := int((~readable).sum()):
+        warnings.warn(f"Left out {counted(failed, 'unreadable row')} of {path}.", stacklevel=2)
+    return graphs[readable]

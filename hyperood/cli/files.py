@@ -1,0 +1,60 @@
+"""Open the models and inputs that commands name."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hyperood.cli.terminal import progress
+
+if TYPE_CHECKING:
+    from hyperood.data import Records
+    from hyperood.detectors.base import ItemDetector
+
+
+def check_device(device: str) -> None:
+    """Raise ValueError unless torch can compute on `device`."""
+    import torch
+
+    try:
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError):
+        raise ValueError(
+            f"torch {torch.__version__} has no device {device!r} here; use --device cpu."
+        ) from None
+
+
+def load_model(path: Path, device: str = "cpu") -> "ItemDetector":
+    """Load a model of graphs, molecules or embeddings."""
+    from hyperood.detectors.base import ItemDetector
+    from hyperood.detectors.loading import load
+
+    check_device(device)
+    detector = load(path, device=device)
+    if not isinstance(detector, ItemDetector):
+        raise ValueError(f"{path} is a model of nodes; use it with `hyperood nodes --model`.")
+    return detector
+
+
+def reading_options(
+    structure_column: str | None,
+    id_column: str | None,
+    format: str | None,
+    keep_columns: list[str] | None = None,
+) -> dict[str, Any]:
+    """Turn the command's options into those of `read_graphs`."""
+    names = [name.strip() for option in keep_columns or [] for name in option.split(",")]
+    return {
+        "structure_column": structure_column,
+        "id_column": id_column,
+        "format": format,
+        "keep_columns": list(dict.fromkeys(filter(None, names))),
+    }
+
+
+def read_all(
+    detector: "ItemDetector", path: Path, workers: int | None, reading: dict[str, Any]
+) -> "Records":
+    """Read a whole input, parsing on all cores. Its `items` are what the detector takes."""
+    from hyperood.detectors.feeding import read_whole
+
+    with progress("Reading") as update:
+        return read_whole(detector, path, workers=workers, progress=update, **reading)

@@ -1,0 +1,110 @@
+"""`hyperood fit`."""
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from hyperood.cli import options
+from hyperood.cli.files import check_device, read_all, reading_options
+from hyperood.cli.terminal import counted, progress, say
+
+if TYPE_CHECKING:
+    from hyperood.data import Records
+    from hyperood.detectors.graph import GraphDetector
+
+
+def fit(
+    train: Annotated[
+        Path,
+        Argument(
+            metavar="TRAIN",
+            help="Familiar molecules, graphs or embeddings: a file or folder; - is standard input.",
+        ),
+    ],
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
+    fast: options.Fast = False,
+    group_column: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Rows that share a value here are held out together."),
+    ] = None,
+    label_column: Annotated[
+        str | None, Option(metavar="NAME", help="Class labels; each class gets a prototype.")
+    ] = None,
+    calibration: Annotated[
+        float | None,
+        Option(
+            metavar="SHARE",
+            help="The share held out for p-values. By default a tenth, or more of a small set.",
+        ),
+    ] = None,
+    standardize: Annotated[
+        bool, Option(help="Reduce molecules to their neutral parent, without stereochemistry.")
+    ] = True,
+    structure_column: options.StructureColumn = None,
+    id_column: options.IdColumn = None,
+    format: options.Format = None,
+    device: options.Device = "cpu",
+    seed: options.Seed = 0,
+    workers: options.Workers = None,
+) -> None:
+    """Learn the familiar items, and save a model."""
+    import numpy as np
+
+    from hyperood.detectors.embedding import EmbeddingDetector
+    from hyperood.detectors.feeding import read_vectors
+    from hyperood.io import holds_embeddings
+    from hyperood.io.output import check_output
+
+    check_output(output, train)
+    check_device(device)
+    reading = reading_options(structure_column, id_column, format)
+    reading["keep_columns"] = [name for name in (label_column, group_column) if name]
+    share = "auto" if calibration is None else calibration
+    settings: dict[str, Any] = {"calibration": share, "device": device, "random_state": seed}
+
+    def targets(columns: dict[str, Any]) -> tuple[Any, Any]:
+        return columns.get(label_column or ""), columns.get(group_column or "")
+
+    detector: Any
+    if holds_embeddings(train, **reading):
+        table = read_vectors(train, **reading)
+        detector = EmbeddingDetector(**settings)
+        detector.fit(table.values, *targets(table.columns), ids=table.ids)
+    else:
+        detector = graph_detector(fast, standardize=standardize, **settings)
+        records = read_all(detector, train, workers, reading)
+        _warn_of_unreadable(records)
+        with progress("Fitting") as update:
+            detector.fit(records.items, *targets(records.columns), on_error="keep", progress=update)
+    detector.save(output)
+    if calibration != 0:
+        detector.flag(np.zeros(0))  # warns if the usual alpha is out of reach
+    facts = detector.info()
+    say(
+        f"Fitted on {counted(facts['training items'], 'row')} of {facts['input']}: "
+        f"{facts['bank']:,} distinct ones in the bank, and {facts['calibration']:,} held out to "
+        f"calibrate. Wrote {output}."
+    )
+
+
+def graph_detector(fast: bool, **settings: Any) -> "GraphDetector":
+    """Return the default detector, or the one without a trained encoder."""
+    from hyperood.detectors.graph import FAST_ENCODERS, GraphDetector
+
+    return GraphDetector(FAST_ENCODERS, **settings) if fast else GraphDetector(**settings)
+
+
+def _warn_of_unreadable(records: "Records", most: int = 30) -> None:
+    failed = records.errors != ""
+    rows, reasons = records.rows[failed], records.errors[failed]
+    if failed.all():
+        raise ValueError(f"No record is readable (row 1: {reasons[0]}).")
+    if len(rows):
+        more = f" and {len(rows) - most:,} more" if len(rows) > most else ""
+        warnings.warn(
+            f"Left out {counted(len(rows), 'unreadable row')}: {', '.join(map(str, rows[:most]))}"
+            f"{more} (row {rows[0]}: {reasons[0]}). `hyperood score` gives each row's reason.",
+            stacklevel=2,
+        )

@@ -1,0 +1,102 @@
+"""`hyperood score` and `hyperood screen`."""
+
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from hyperood.cli import options
+from hyperood.cli.files import load_model, read_all, reading_options
+from hyperood.cli.terminal import counted, progress, say
+
+if TYPE_CHECKING:
+    from hyperood.detectors.runner import Summary
+
+
+def score(
+    model: options.Model,
+    input: options.Input,
+    output: options.Output = None,
+    alpha: options.Alpha = 0.05,
+    keep_columns: options.KeepColumns = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on from where an interrupted run stopped.")
+    ] = False,
+    structure_column: options.StructureColumn = None,
+    id_column: options.IdColumn = None,
+    format: options.Format = None,
+    device: options.Device = "cpu",
+    workers: options.Workers = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Score on this Dask scheduler's workers.")
+    ] = None,
+) -> None:
+    """Score each item alone, in constant memory and on all cores."""
+    from hyperood.detectors.runner import score_file
+    from hyperood.io.output import check_output
+
+    check_output(output, model, input)
+    detector = load_model(model, device)
+    rows_on_screen = output is None and sys.stdout.isatty()
+    with nullcontext() if rows_on_screen else progress("Scoring", "rows") as update:
+        summary = score_file(
+            detector,
+            input,
+            output,
+            alpha=alpha,
+            resume=resume,
+            workers=workers,
+            scheduler=scheduler,
+            progress=update,
+            **reading_options(structure_column, id_column, format, keep_columns),
+        )
+    say(_summary_line("Scored", summary, f"alpha {alpha:g}", output))
+
+
+def screen(
+    model: options.Model,
+    input: options.Input,
+    output: options.Output = None,
+    fdr: options.Fdr = 0.1,
+    keep_columns: options.KeepColumns = None,
+    structure_column: options.StructureColumn = None,
+    id_column: options.IdColumn = None,
+    format: options.Format = None,
+    device: options.Device = "cpu",
+    workers: options.Workers = None,
+) -> None:
+    """Judge a pool together, and limit the share of false flags."""
+    from hyperood.detectors.runner import Summary, can_flag, result_table
+    from hyperood.io.output import check_output, check_table, write_table
+
+    assert fdr is not None
+    check_output(output, model, input)
+    check_table(output)
+    detector = load_model(model, device)
+    reading = reading_options(structure_column, id_column, format, keep_columns)
+    pool = read_all(detector, input, workers, reading)
+    check_table(output, len(pool))
+    with progress("Screening"):
+        found = detector.screen(pool.items, fdr, on_error="keep")  # type: ignore[attr-defined]
+    table = result_table(pool, found, found.flagged if can_flag(detector, fdr) else None)
+    write_table(output, [table])
+    summary = Summary()
+    summary.add(table)
+    rate = f"fdr {fdr:g}"
+    if detector.n_calibration_:
+        rate += f"; about {found.ood_share:.0%} of the pool is unfamiliar"
+    say(_summary_line("Screened", summary, rate, output))
+
+
+def _summary_line(verb: str, summary: "Summary", rate: str, output: Path | None) -> str:
+    line = f"{verb} {counted(summary.rows, 'row')}: "
+    if summary.flagged is None:
+        line += f"this model cannot flag at {rate}"
+    else:
+        share = summary.flagged / (summary.rows - summary.unreadable)
+        line += f"{summary.flagged:,} flagged ({share:.1%}) at {rate}"
+    if summary.unreadable:
+        line += f"; {summary.unreadable:,} unreadable ({summary.first_error})"
+    return f"{line}." if output in (None, Path("-")) else f"{line}. Wrote {output}."

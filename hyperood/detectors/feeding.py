@@ -1,0 +1,93 @@
+"""Read a file as a detector needs it: in chunks, or whole and parsed on all cores."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from hyperood.data import Graphs, Records, pack
+from hyperood.data.molecules import Molecule
+from hyperood.detectors.base import ItemDetector
+from hyperood.detectors.embedding import EmbeddingDetector
+from hyperood.detectors.workers import map_in_order
+from hyperood.io import Embeddings, holds_embeddings, read_chunks, read_embeddings, read_graphs
+from hyperood.io.sources import PathLike
+
+# Rounding can depend on a chunk's other rows, so every run cuts its input at the same places.
+CHUNK_SIZE = 1024
+
+
+def read_whole(
+    detector: ItemDetector,
+    path: PathLike,
+    *,
+    workers: int | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    **reading: Any,
+) -> Records:
+    """Read all of a file. Its `items` are what the detector takes: packed graphs, or vectors.
+
+    Args:
+        detector: Decides whether graphs or vectors are read, and how molecules are standardized.
+        path: The file or folder.
+        workers: How many processes parse molecules; by default one for each core.
+        progress: Called with the molecules parsed, and their number in all.
+        **reading: The options of `read_graphs`.
+    """
+    if isinstance(detector, EmbeddingDetector):
+        return vector_records(detector, read_vectors(path, **reading))
+    records = _read_structures(read_graphs, path, reading)
+    parse = partial(parsed, detector.get_params()["standardize"])
+    # Other graphs are packed together, since their commonest kind decides which are unreadable.
+    if not any(isinstance(item, Molecule) for item in records.items):
+        return parse(records)
+    parts: list[Any] = []
+    for part in map_in_order(parse, in_chunks(records), workers):
+        parts.append(part.items)
+        if progress:
+            progress(int(part.rows[-1]), len(records))
+    return replace(records, items=Graphs.concat(parts))
+
+
+def read_stream(detector: ItemDetector, path: PathLike, **reading: Any) -> Iterator[Records]:
+    """Read a file in chunks, and leave its molecules unparsed."""
+    if isinstance(detector, EmbeddingDetector):
+        return in_chunks(read_whole(detector, path, **reading))
+    return _read_structures(partial(read_chunks, chunk_size=CHUNK_SIZE), path, reading)
+
+
+def in_chunks(records: Records) -> Iterator[Records]:
+    """Cut records into consecutive chunks; there is one even if there are no records."""
+    starts = range(0, len(records) or 1, CHUNK_SIZE)
+    return (records[start : start + CHUNK_SIZE] for start in starts)
+
+
+def parsed(standardize: bool, records: Records) -> Records:
+    """Return the same records, with their items packed. An unreadable one keeps its place."""
+    return replace(records, items=pack(records, standardize=standardize, on_error="keep"))
+
+
+def read_vectors(path: PathLike, structure_column: str | None = None, **reading: Any) -> Embeddings:
+    """Call `read_embeddings` with the options of `read_graphs`."""
+    if structure_column is not None:
+        raise ValueError("Embeddings have no structure column; leave that option out.")
+    return read_embeddings(path, **reading)
+
+
+def vector_records(detector: EmbeddingDetector, table: Embeddings) -> Records:
+    """Return the vectors as records, with named columns in the order that the detector knows."""
+    values, known = table.values, getattr(detector, "feature_names_in_", None)
+    if known is not None and table.names is not None and table.names != list(known):
+        if missing := [name for name in known if name not in table.names]:
+            raise ValueError(
+                f"The model was fitted on {len(known)} named columns, and the input lacks "
+                f"{len(missing)} of them, such as {missing[0]!r}."
+            )
+        values = values[:, [table.names.index(name) for name in known]]
+    return Records(values, table.ids, table.rows, table.columns)  # type: ignore[arg-type]
+
+
+def _read_structures(read: Any, path: PathLike, reading: dict[str, Any]) -> Any:
+    if holds_embeddings(path, **reading):
+        raise ValueError(f"{path} holds embeddings, but the model takes graphs or molecules.")
+    return read(path, **reading)

@@ -1,0 +1,242 @@
+"""Score an input of any size: in chunks, in order, on all cores and in constant memory."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from hyperood import __version__
+from hyperood.data import Records
+from hyperood.detectors import feeding
+from hyperood.detectors.base import ItemDetector
+from hyperood.detectors.embedding import EmbeddingDetector
+from hyperood.detectors.workers import map_in_order
+from hyperood.io.journal import Journal, content_digest
+from hyperood.io.output import Table, check_output, check_table, write_table
+from hyperood.io.sources import PathLike
+from hyperood.scoring import Assessment
+
+
+@dataclass
+class Summary:
+    """What a run found.
+
+    Attributes:
+        rows: The number of input records.
+        unreadable: How many of them have an error instead of a score.
+        flagged: How many were flagged; None if the model cannot reach the rate that was asked.
+        first_error: The first unreadable record's number and reason.
+    """
+
+    rows: int = 0
+    unreadable: int = 0
+    flagged: int | None = None
+    first_error: str = ""
+
+    def add(self, table: Table) -> None:
+        """Count a table of results."""
+        failed = np.flatnonzero(table["error"] != "")
+        if len(failed) and not self.unreadable:
+            self.first_error = f"row {table['row'][failed[0]]}: {table['error'][failed[0]]}"
+        self.rows += len(table["row"])
+        self.unreadable += len(failed)
+        if np.ma.count(table["ood"]):
+            self.flagged = (self.flagged or 0) + int(table["ood"].sum())
+
+    def require_readable(self) -> None:
+        """Raise ValueError if no record could be read."""
+        if self.unreadable == self.rows:
+            raise ValueError(f"No record is readable ({self.first_error}).")
+
+
+def score_chunks(
+    detector: ItemDetector,
+    source: PathLike | Iterable,
+    *,
+    alpha: float = 0.05,
+    workers: int | None = None,
+    scheduler: Any = None,
+    **reading: Any,
+) -> Iterator[Table]:
+    """Yield the results for one chunk of records after another, in the input's order.
+
+    Args:
+        detector: A fitted graph detector or `EmbeddingDetector`.
+        source: A file or folder, or any iterable of SMILES, molecules, graphs or vectors.
+        alpha: The share of familiar items that may be flagged.
+        workers: How many processes; by default one for each core. Results don't depend on it.
+        scheduler: A Dask scheduler's address, or a `Client`, whose workers score instead.
+        **reading: For a file, the options of `read_graphs`.
+
+    Yields:
+        A dict of (n,) arrays, which `pandas.DataFrame` takes: `row`, `id`, `score`, `p_value`,
+        `ood`, `nearest`, `error` and the kept columns. An unreadable record has its reason under
+        `error`, NaN for its numbers, and a masked `ood`.
+    """
+    if isinstance(source, str | os.PathLike):
+        chunks = feeding.read_stream(detector, source, **reading)
+    elif reading:
+        raise TypeError(f"{', '.join(reading)} applies to files only.")
+    else:
+        chunks = _numbered_chunks(source)
+    return _score(detector, chunks, alpha, workers, scheduler)
+
+
+def score_file(
+    detector: ItemDetector,
+    source: PathLike,
+    output: PathLike | None = None,
+    *,
+    alpha: float = 0.05,
+    resume: bool = False,
+    workers: int | None = None,
+    scheduler: Any = None,
+    progress: Callable[[int, int | None], None] | None = None,
+    **reading: Any,
+) -> Summary:
+    """Score a file and write the results, as `hyperood score` does.
+
+    Finished chunks are kept in `OUTPUT.partial`, and `output` appears only when it is whole.
+
+    Args:
+        detector: A fitted graph detector or `EmbeddingDetector`.
+        source: A file or folder, or "-" for standard input.
+        output: A .csv, .tsv, .xlsx or .parquet file. None is CSV on standard output.
+        alpha: The share of familiar items that may be flagged.
+        resume: Go on from the last whole chunk of a run that was cut short, if there was one.
+        workers: How many processes; by default one for each core. Results don't depend on it.
+        scheduler: A Dask scheduler's address, or a `Client`, whose workers score instead.
+        progress: Called after each chunk with the rows done, and None for the unknown total.
+        **reading: The options of `read_graphs`.
+
+    Raises:
+        ValueError: The input is damaged or has no readable record; or `resume` was asked, and the
+            model, the input or an option has changed.
+        OSError: The output cannot be written, or a worker died.
+    """
+    check_output(output, source)
+    check_table(output)
+    if resume and (_is_stream(source) or _is_stream(output)):
+        raise ValueError("Only a run from a file to a file can be resumed.")
+    chunks, summary = feeding.read_stream(detector, source, **reading), Summary()
+
+    def counted(tables: Iterable[Table]) -> Iterator[Table]:
+        for table in tables:
+            summary.add(table)
+            check_table(output, summary.rows)
+            if progress:
+                progress(summary.rows, None)
+            yield table
+        summary.require_readable()
+
+    if output is None or _is_stream(output):
+        write_table(output, counted(_score(detector, chunks, alpha, workers, scheduler)))
+        return summary
+    run = {
+        "model": _model_digest(detector),
+        "input": None if _is_stream(source) else content_digest(Path(source).expanduser()),
+        "options": [alpha, {name: value for name, value in sorted(reading.items()) if value}],
+        "version": [__version__, feeding.CHUNK_SIZE],
+    }
+    journal_path = Path(f"{output}.partial")
+    check_output(journal_path, source)
+    with Journal(journal_path, run, resume) as journal:
+        for table in journal:
+            summary.add(table)
+        remaining = islice(chunks, journal.chunks, None)
+        for table in counted(_score(detector, remaining, alpha, workers, scheduler)):
+            journal.append(table)
+        write_table(output, journal)
+    return summary
+
+
+def score_chunk(detector: ItemDetector, alpha: float, records: Records) -> Table:
+    """Score one chunk. This is all that a worker does, on one machine or in a cluster."""
+    items = records.items
+    if isinstance(detector, EmbeddingDetector) and getattr(items, "ndim", 2) == 1:
+        items = np.array(list(items))  # type: ignore[arg-type]
+    found = detector.assess(items, on_error="keep")
+    flags = detector.flag(found.p_values, alpha) if can_flag(detector, alpha) else None
+    return result_table(records, found, flags)
+
+
+def result_table(records: Records, found: Assessment, flags: NDArray[np.bool_] | None) -> Table:
+    """Lay out the output's columns. Where nothing could be judged, `ood` is masked and not 0."""
+    ood = np.ma.masked_all(len(records), np.int8) if flags is None else flags.astype(np.int8)
+    table: Table = {
+        "row": records.rows,
+        "id": records.ids,
+        "score": found.scores,
+        "p_value": found.p_values,
+        "ood": np.ma.masked_where(np.isnan(found.p_values), ood),
+        "nearest": found.nearest,
+        "error": found.errors,
+    }
+    for name, values in records.columns.items():
+        while name in table:
+            name = f"input_{name}"
+        table[name] = values
+    return table
+
+
+def can_flag(detector: ItemDetector, rate: float) -> bool:
+    """Whether the detector's smallest p-value is within `rate`."""
+    return 1 / (detector.n_calibration_ + 1) <= rate
+
+
+def _score(
+    detector: ItemDetector,
+    chunks: Iterable[Records],
+    alpha: float,
+    workers: int | None,
+    scheduler: Any,
+) -> Iterator[Table]:
+    detector.flag(np.zeros(0), alpha)  # warn of an alpha out of reach once, and before the work
+    score, params = partial(score_chunk, detector, alpha), detector.get_params()
+    if scheduler is not None:
+        from hyperood.detectors.distributed import map_on_cluster
+
+        return map_on_cluster(score, chunks, scheduler)
+    if torch.device(params["device"]).type == "cpu":
+        return map_in_order(score, chunks, workers)
+    if "standardize" in params:  # the GPU stays with this process, and the workers only parse
+        chunks = map_in_order(partial(feeding.parsed, params["standardize"]), chunks, workers)
+    return map(score, chunks)
+
+
+def _numbered_chunks(items: Iterable) -> Iterator[Records]:
+    if isinstance(items, Records):
+        yield from feeding.in_chunks(items)
+        return
+    if hasattr(items, "columns"):
+        raise ValueError("Pass one column of the table, such as table['smiles'], or an array.")
+    items, row = iter(items), 1
+    while chunk := list(islice(items, feeding.CHUNK_SIZE)):
+        yield Records.of(chunk, first_row=row)
+        row += len(chunk)
+
+
+def _is_stream(path: PathLike | None) -> bool:
+    """Whether `path` is a standard stream, a pipe or a device, none of which can be read twice."""
+    if path is None or str(path) == "-" or str(path).startswith("/dev/std"):
+        return True
+    return Path(path).is_fifo() or Path(path).is_char_device()
+
+
+def _model_digest(detector: ItemDetector) -> str:
+    def digest(value: Any) -> str:
+        array = np.asarray(value.detach().cpu() if isinstance(value, torch.Tensor) else value)
+        data = repr(array.tolist()).encode() if array.dtype == object else array.tobytes()
+        return hashlib.sha256(data).hexdigest()
+
+    state = [detector.get_params().get("standardize"), detector.get_state()]
+    return hashlib.sha256(json.dumps(state, default=digest).encode()).hexdigest()
