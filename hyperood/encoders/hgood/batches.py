@@ -1,21 +1,16 @@
 """Packed graphs on a device, and batches of bounded size cut from them there."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import pad
 
-from hyperood.data.graphs import Graphs, offsets
+from hyperood.data.graphs import Graphs
 from hyperood.encoders.features import NodeFeatures
 from hyperood.nn.propagation import Adjacency, pool
 
-# An edge costs about an eighth of a node, in time and in memory.
-_EDGES_A_NODE = 8
-_CHUNK_COST = 16_384
 # The self-loops on each node of the padding graph.
 PADDING_DEGREE = 32
 
@@ -115,24 +110,3 @@ def _gather(first: Tensor, last: Tensor, count: int) -> tuple[Tensor, Tensor, Te
     owners, shift = torch.repeat_interleave(ptr.diff(), output_size=count), ptr[:-1] - first
     members = torch.arange(count, device=first.device) - shift.index_select(0, owners)
     return members, ptr, owners, shift
-
-
-def edge_counts(graphs: Graphs) -> NDArray[np.int64]:
-    """Return (G,) the directed edges of each graph."""
-    return np.diff(graphs.edge_ptr[graphs.node_ptr])
-
-
-def costs(graphs: Graphs) -> NDArray[np.int64]:
-    """Return (G,) the work that each graph takes, in nodes."""
-    return 1 + graphs.sizes + edge_counts(graphs) // _EDGES_A_NODE
-
-
-def chunks(graphs: Graphs) -> Iterator[Graphs]:
-    """Yield all graphs in order, in at least one part; a part exceeds a set cost by one graph."""
-    part = offsets(costs(graphs))[:-1] // _CHUNK_COST
-    cuts = np.flatnonzero(np.diff(part)) + 1
-    if not len(cuts):
-        yield graphs
-        return
-    for start, stop in zip([0, *cuts], [*cuts, len(graphs)], strict=True):
-        yield graphs[start:stop]

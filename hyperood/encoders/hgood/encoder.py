@@ -1,6 +1,6 @@
 """HGOOD-D as a graph encoder."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -12,97 +12,49 @@ from hyperood.data.encodings import DEGREE_BINS, WALK_STEPS
 from hyperood.data.graphs import Graphs
 from hyperood.encoders.base import GraphEncoder
 from hyperood.encoders.features import NodeFeatures
-from hyperood.encoders.hgood.batches import Batch, chunks, costs
+from hyperood.encoders.hgood.batches import Batch
 from hyperood.encoders.hgood.network import HGOODNetwork, Hidden
+from hyperood.encoders.hgood.novelty import NodeNovelty
 from hyperood.encoders.hgood.objective import Objective
-from hyperood.encoders.hgood.score import contrastive_terms
+from hyperood.encoders.hgood.score import MAX_NEGATIVES, contrastive_terms
+from hyperood.encoders.hgood.settings import HGOODSettings
 from hyperood.encoders.hgood.training import Progress, Schedule, train
 from hyperood.encoders.hgood.views import HiddenViews
 from hyperood.manifolds import rebuild
 from hyperood.scoring.views import Views
 
-_MOMENTS_COST = 65_536
+# Batch normalisation takes its final moments from about this many training nodes.
+_SAMPLE_COST = 65_536
 
 
-class HGOODEncoder(GraphEncoder):
-    """The network of HGOOD-D, trained without labels on familiar graphs."""
+class HGOODEncoder(HGOODSettings, GraphEncoder):
+    """The network of HGOOD-D, trained without labels. `HGOODSettings` lists its arguments.
 
-    def __init__(
-        self,
-        *,
-        epochs: int = 200,
-        max_steps: int | None = 600,
-        batch_size: int = 128,
-        learning_rate: float = 1e-3,
-        manifold: str = "poincare",
-        curvature: float = 0.01,
-        clip: float = 2.3,
-        levels: Sequence[int] = (10, 5),
-        temperature: float = 1.0,
-        gate_temperature: float = 1.0,
-        alpha: float = 1.0,
-        beta: float = 0.01,
-        drop_penalty: float = 0.01,
-        width: int = 16,
-        layers: int = 5,
-        dimension: int = 128,
-        subgraph: bool = True,
-        prototypes: bool = True,
-        adaptive: bool = True,
-        device: str = "cpu",
-        random_state: int | None = 0,
-    ) -> None:
-        self.epochs = epochs
-        self.max_steps = max_steps
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.manifold = manifold
-        self.curvature = curvature
-        self.clip = clip
-        self.levels = levels
-        self.temperature = temperature
-        self.gate_temperature = gate_temperature
-        self.alpha = alpha
-        self.beta = beta
-        self.drop_penalty = drop_penalty
-        self.width = width
-        self.layers = layers
-        self.dimension = dimension
-        self.subgraph = subgraph
-        self.prototypes = prototypes
-        self.adaptive = adaptive
-        self.device = device
-        self.random_state = random_state
+    Attributes:
+        manifold_: The space of the embeddings and the prototypes.
+        network_: The `HGOODNetwork`.
+        hierarchies_: For the structure view and the subgraphs, the prototypes of each level.
+    """
 
     def fit(self, graphs: Graphs, progress: Progress | None = None) -> Self:
         """Train the network. `progress(done, total)` is called after each step."""
+        self._check_settings()
+        if len(graphs) < 2:
+            raise ValueError(f"HGOOD-D needs two training graphs or more, not {len(graphs)}.")
         rng = np.random.default_rng(self.random_state)
-        seed = int(rng.integers(2**31))
         self.features_ = NodeFeatures().fit(graphs)
         graphs = self._affordable(graphs, rng)
+        order = rng.permutation(len(graphs))
+        sample_size = 1 + np.searchsorted(graphs.costs[order].cumsum(), _SAMPLE_COST)
+        data, sample = Batch.of(graphs, self.features_, self.device), graphs[order[:sample_size]]
+        seed = int(rng.integers(2**31))
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self._build()
-            self.objective_ = Objective(
-                len(graphs),
-                self.dimension,
-                self.manifold_,
-                levels=self.levels if self.prototypes else (),
-                temperature=self.temperature,
-                alpha=self.alpha if self.adaptive else 0,
-                beta=self.beta,
-                drop_penalty=self.drop_penalty,
-                seed=seed,
-            ).to(self.device)
-        data = Batch.of(graphs, self.features_, self.device)
+            self.objective_ = Objective(self, self.manifold_, len(graphs), seed).to(self.device)
         schedule = Schedule.plan(graphs, self.batch_size, self.epochs, self.max_steps, seed)
-        order = rng.permutation(len(graphs))
-        sample = order[: 1 + np.searchsorted(costs(graphs)[order].cumsum(), _MOMENTS_COST)]
-        sample_batch = data.take(
-            torch.tensor(sample, device=self.device), *schedule.totals(sample[None])[0].tolist()
-        )
         if schedule.steps:
-            self._settle(graphs, sample_batch)
+            self._settle(graphs, sample)
             train(
                 self.batch_loss,
                 self.network_.train().parameters(),
@@ -112,15 +64,15 @@ class HGOODEncoder(GraphEncoder):
                 before_epoch=self.objective_.refresh,
                 progress=progress,
             )
-        points = self._settle(graphs, sample_batch)
+        points = self._settle(graphs, sample)
         self.objective_.refresh()
-        self.hierarchies_ = [
-            [level.detach().cpu() for level in tree] for tree in self.objective_.hierarchies
-        ]
+        hierarchies = self.objective_.hierarchies
+        self.hierarchies_ = [[level.detach().cpu() for level in tree] for tree in hierarchies]
         del self.objective_
-        terms = contrastive_terms(points, self.hierarchies_, self.manifold_, self.temperature)
+        terms = self._terms(points[:, order[:MAX_NEGATIVES]])
         self.term_spread_, self.term_mean_ = torch.std_mean(terms, 1, correction=0)
         self.views_ = HiddenViews.fit(self._map(graphs, _sums, 1), torch.tensor(graphs.sizes))
+        self.novelty_ = NodeNovelty.fit(self._by_layer(sample[: 1 + len(sample) // 4]))
         return self
 
     def batch_loss(self, batch: Batch, noise: Tensor) -> Tensor:
@@ -145,6 +97,10 @@ class HGOODEncoder(GraphEncoder):
 
         return self._map(graphs, states, 1)
 
+    def node_scores(self, graphs: Graphs) -> NDArray[np.floating]:
+        """Return (N,) each node's distance to the nearest training node, in hidden states."""
+        return torch.cat([self.novelty_(self._by_layer(part)) for part in graphs.chunks()]).numpy()
+
     def edge_weights(self, graphs: Graphs) -> NDArray[np.floating] | None:
         """Return (E,) each edge's weight in the bottleneck subgraph, or None without one."""
         return (
@@ -153,12 +109,10 @@ class HGOODEncoder(GraphEncoder):
 
     def contrastive_score(self, pool: Graphs) -> NDArray[np.float64]:
         """Return (G,) the scores of Eq. 23, with negatives from the pool."""
-        terms = contrastive_terms(
-            self.embed(pool), self.hierarchies_, self.manifold_, self.temperature
-        )
+        terms = self._terms(self.embed(pool)).double()
         if self.adaptive:
             terms = (terms - self.term_mean_[:, None]) / self.term_spread_[:, None].clamp(min=1e-6)
-        return terms.sum(0).double().numpy()
+        return (terms[0] + self.prototype_weight * terms[1]).numpy()
 
     def get_state(self) -> dict[str, Any]:
         """Return what `fit` learned, on the CPU."""
@@ -166,6 +120,7 @@ class HGOODEncoder(GraphEncoder):
             "features": self.features_.get_state(),
             "network": {name: value.cpu() for name, value in self.network_.state_dict().items()},
             "views": self.views_.get_state(),
+            "novelty": self.novelty_.get_state(),
             "hierarchies": self.hierarchies_,
             "term_mean": self.term_mean_,
             "term_spread": self.term_spread_,
@@ -178,23 +133,19 @@ class HGOODEncoder(GraphEncoder):
             self._build()
         self.network_.eval().load_state_dict(state["network"])
         self.views_ = HiddenViews.from_state(state["views"])
+        self.novelty_ = NodeNovelty.from_state(state["novelty"])
         self.hierarchies_ = state["hierarchies"]
         self.term_mean_, self.term_spread_ = state["term_mean"], state["term_spread"]
         return self
 
     def _build(self) -> None:
-        """Make the manifold and an untrained network. Torch's global generator is seeded here."""
-        self.manifold_ = rebuild({"kind": self.manifold, "c": self.curvature})
-        self.network_ = HGOODNetwork(
-            (self.features_.width, WALK_STEPS + DEGREE_BINS),
-            self.manifold_,
-            width=self.width,
-            layers=self.layers,
-            dimension=self.dimension,
-            clip=self.clip,
-            gate_temperature=self.gate_temperature,
-            subgraph=self.subgraph,
-        ).to(self.device)
+        """Make the manifold and an untrained network. The caller seeds torch's generator."""
+        flat = self.manifold in ("poincare", "lorentz") and not self.curvature
+        self.manifold_ = rebuild(
+            {"kind": "euclidean" if flat else self.manifold, "c": self.curvature}
+        )
+        inputs = self.features_.width, WALK_STEPS + DEGREE_BINS
+        self.network_ = HGOODNetwork(self, self.manifold_, inputs).to(self.device)
 
     def _affordable(self, graphs: Graphs, rng: np.random.Generator) -> Graphs:
         """Return a random sample small enough for `max_steps` to make eight epochs of."""
@@ -204,19 +155,25 @@ class HGOODEncoder(GraphEncoder):
         count = len(graphs) * max(64, self.max_steps // 8) // batches
         return graphs if count >= len(graphs) else graphs[rng.choice(len(graphs), count, False)]
 
-    def _settle(self, graphs: Graphs, sample: Batch) -> Tensor:
+    def _settle(self, graphs: Graphs, sample: Graphs) -> Tensor:
         """Fix batch normalisation on a sample, then embed and remember every training graph."""
         with torch.no_grad():
-            self.network_.train()(sample)
+            self.network_.train()(Batch.of(sample, self.features_, self.device))
         self.network_.eval()
         points = self.embed(graphs)
         self.objective_.remember(points)
         return points
 
+    def _terms(self, points: Tensor) -> Tensor:
+        return contrastive_terms(points, self.hierarchies_, self.manifold_, self.score_temperature)
+
+    def _by_layer(self, graphs: Graphs) -> Tensor:
+        return self.node_states(graphs).unflatten(2, (self.layers, self.width))
+
     @torch.no_grad()
     def _map(self, graphs: Graphs, read: Callable[[Batch, Hidden], Any], axis: int) -> Tensor:
         """Run the network on bounded chunks, and join on the CPU what `read` takes from each."""
-        batches = (Batch.of(part, self.features_, self.device) for part in chunks(graphs))
+        batches = (Batch.of(part, self.features_, self.device) for part in graphs.chunks())
         return torch.cat([read(batch, self.network_(batch)).cpu() for batch in batches], axis)
 
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from hyperood.encoders.hgood.batches import Batch
+from hyperood.encoders.hgood.settings import HGOODSettings
 from hyperood.manifolds import Manifold, to_manifold
 from hyperood.nn.gate import EdgeGate
 from hyperood.nn.gin import GIN
@@ -31,18 +32,10 @@ class HGOODNetwork(nn.Module):
     """The bottleneck extractor, a GIN for each view, and their projection heads."""
 
     def __init__(
-        self,
-        inputs: tuple[int, int],
-        manifold: Manifold,
-        *,
-        width: int,
-        layers: int,
-        dimension: int,
-        clip: float,
-        gate_temperature: float,
-        subgraph: bool,
+        self, settings: HGOODSettings, manifold: Manifold, inputs: tuple[int, int]
     ) -> None:
         super().__init__()
+        width, layers, dimension = settings.width, settings.layers, settings.dimension
         self.feature_gin, self.structure_gin = (GIN(size, width, layers) for size in inputs)
         self.feature_head, self.structure_head = (
             nn.Sequential(
@@ -50,10 +43,10 @@ class HGOODNetwork(nn.Module):
             )
             for _ in inputs
         )
-        self.extractor = GIN(inputs[0], width, layers) if subgraph else None
-        self.gate = EdgeGate(width, width, gate_temperature) if subgraph else None
+        self.extractor = GIN(inputs[0], width, layers) if settings.subgraph else None
+        self.gate = EdgeGate(width, width, settings.gate_temperature) if settings.subgraph else None
         # Outside the module tree: a model file stores the manifold once, by its description.
-        self.lift = partial(to_manifold, manifold=manifold, clip=clip)
+        self.lift = partial(to_manifold, manifold=manifold, clip=settings.clip)
 
     def forward(self, batch: Batch, noise: Tensor | None = None) -> Hidden:
         """Run the extractor and both views. `noise` (E,) makes the subgraph a random draw."""

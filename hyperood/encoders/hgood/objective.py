@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from hyperood.cluster import HierarchicalKMeans
 from hyperood.encoders.hgood.batches import Batch
+from hyperood.encoders.hgood.settings import HGOODSettings
 from hyperood.losses import adaptive_weights, bottleneck_loss, hierarchical_loss, info_nce
 from hyperood.manifolds import Manifold
 from hyperood.nn import ManifoldEmbedding, Prototypes
@@ -25,23 +26,13 @@ class Objective(nn.Module):
     losses: Tensor
     weights: Tensor
 
-    def __init__(
-        self,
-        count: int,
-        dimension: int,
-        manifold: Manifold,
-        *,
-        levels: Sequence[int],
-        temperature: float,
-        alpha: float,
-        beta: float,
-        drop_penalty: float,
-        seed: int,
-    ) -> None:
+    def __init__(self, settings: HGOODSettings, manifold: Manifold, count: int, seed: int) -> None:
         super().__init__()
-        self.manifold, self.temperature = manifold, temperature
-        self.alpha, self.beta, self.drop_penalty = alpha, beta, drop_penalty
-        levels = [min(size, count) for size in levels]
+        self.manifold, self.temperature = manifold, settings.temperature
+        self.alpha = settings.alpha if settings.adaptive else 0
+        self.beta, self.drop_penalty = settings.beta, settings.drop_penalty
+        levels = [min(size, count) for size in settings.levels if settings.prototypes]
+        dimension = settings.dimension
         self.trees = [
             HierarchicalKMeans(
                 levels, manifold=manifold, tol=1e-2, warm_start=True, random_state=seed

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from hyperood.data.graphs import Graphs
-from hyperood.encoders.hgood.batches import PADDING_DEGREE, Batch, costs, edge_counts
+from hyperood.encoders.hgood.batches import PADDING_DEGREE, Batch
 
 # Batches of large or dense graphs shrink to this cost, but keep enough negatives.
 _BATCH_COST = 8192
@@ -36,10 +36,10 @@ class Schedule:
         cls, graphs: Graphs, batch_size: int, epochs: int, max_steps: int | None, seed: int
     ) -> "Schedule":
         """Plan `epochs` passes over the graphs, or `max_steps` steps if that is less."""
-        affordable = max(_FEWEST_GRAPHS, int(_BATCH_COST / costs(graphs).mean()))
+        affordable = max(_FEWEST_GRAPHS, int(_BATCH_COST / graphs.costs.mean()))
         batches = math.ceil(len(graphs) / min(batch_size, affordable))
         steps = epochs * batches if max_steps is None else min(max_steps, epochs * batches)
-        return cls(graphs.sizes, edge_counts(graphs), batches, steps, seed)
+        return cls(graphs.sizes, graphs.edge_counts, batches, steps, seed)
 
     def epochs(self) -> Iterator[NDArray[np.int64]]:
         """Yield each epoch's (steps, batch size) rows; the same ones at every call."""
