@@ -52,7 +52,7 @@ def score(
             progress=update,
             **reading_options(structure_column, id_column, format, keep_columns),
         )
-    say(_summary_line("Scored", summary, f"alpha {alpha:g}", output))
+    say(summary_line("Scored", summary, f"alpha {alpha:g}", output))
 
 
 def screen(
@@ -87,10 +87,11 @@ def screen(
     rate = f"fdr {fdr:g}"
     if detector.n_calibration_:
         rate += f"; about {found.ood_share:.0%} of the pool is unfamiliar"
-    say(_summary_line("Screened", summary, rate, output))
+    say(summary_line("Screened", summary, rate, output))
 
 
-def _summary_line(verb: str, summary: "Summary", rate: str, output: Path | None) -> str:
+def summary_line(verb: str, summary: "Summary", rate: str, output: Path | None) -> str:
+    """Say in one line how many rows were read and flagged, and where they went."""
     line = f"{verb} {counted(summary.rows, 'row')}: "
     if summary.flagged is None:
         line += f"this model cannot flag at {rate}"

@@ -37,15 +37,27 @@ def read_whole(
     if isinstance(detector, EmbeddingDetector):
         return vector_records(detector, read_vectors(path, **reading))
     records = _read_structures(read_graphs, path, reading)
+    return parse_whole(detector, records, workers=workers, progress=progress)
+
+
+def parse_whole(
+    detector: ItemDetector,
+    records: Records,
+    *,
+    workers: int | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Records:
+    """Pack records for a graph detector, molecules on all cores. See `read_whole`."""
     parse = partial(parsed, detector.get_params()["standardize"])
     # Other graphs are packed together, since their commonest kind decides which are unreadable.
-    if not any(isinstance(item, Molecule) for item in records.items):
+    items = records.items
+    if isinstance(items, Graphs) or not any(isinstance(item, Molecule) for item in items):
         return parse(records)
     parts: list[Any] = []
     for part in map_in_order(parse, in_chunks(records), workers):
         parts.append(part.items)
         if progress:
-            progress(int(part.rows[-1]), len(records))
+            progress(min(len(parts) * CHUNK_SIZE, len(records)), len(records))
     return replace(records, items=Graphs.concat(parts))
 
 

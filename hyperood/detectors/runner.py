@@ -171,7 +171,7 @@ def score_chunk(detector: ItemDetector, alpha: float, records: Records) -> Table
 
 def result_table(records: Records, found: Assessment, flags: NDArray[np.bool_] | None) -> Table:
     """Lay out the output's columns. Where nothing could be judged, `ood` is masked and not 0."""
-    ood = np.ma.masked_all(len(records), np.int8) if flags is None else flags.astype(np.int8)
+    ood = np.ma.masked_all(len(records), int) if flags is None else flags.astype(int)
     table: Table = {
         "row": records.rows,
         "id": records.ids,
