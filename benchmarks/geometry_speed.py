@@ -117,15 +117,15 @@ def time_kmeans(n: int, k: int, repeats: int) -> Case:
 
 def time_geomstats(n: int, dim: int, k: int) -> tuple[Row, Row]:
     """Whole fits with each library's default stopping rule, from the same centres."""
-    np.trapz = np.trapezoid  # geomstats 2.8 imports it under the name that NumPy 2.4 removed
+    vars(np)["trapz"] = np.trapezoid  # geomstats 2.8 imports the name that NumPy 2.4 removed
     from geomstats.geometry.poincare_ball import PoincareBall as TheirBall
     from geomstats.learning.kmeans import RiemannianKMeans
 
     x = points(n, dim).double()
     ours = KMeans(k, manifold=BALL, init=x[:k])
     theirs = RiemannianKMeans(TheirBall(dim), k, init=lambda array, count: array[:count].copy())
-    ours.fit(x)
-    values = race(lambda: ours.fit(x), lambda: theirs.fit(x.numpy()), repeats=1, warmups=0)
+    values = side_by_side({"ours": lambda: ours.fit(x)})
+    values |= side_by_side({"theirs": lambda: theirs.fit(x.numpy())}, repeats=1, warmups=0)
     values["squares"] = float(ours.transform(x).amin(1).square().sum() / theirs.inertia_)
     return {
         "work": "k-means, whole fit",
@@ -151,13 +151,14 @@ def time_nearest(n: int, m: int, dim: int) -> tuple[Row, Row]:
 def memory() -> Case:
     """The peak of a fresh process for each piece of work."""
     for work, code in MEMORY_WORK.items():
-        yield {"memory": work}, run_command([sys.executable, "-c", MEMORY_SETUP + code])
+        used = run_command([sys.executable, "-c", MEMORY_SETUP + code])
+        yield {"memory": work}, {"peak_mb": used["peak_mb"]}
 
 
 CASES: dict[str, Callable[[], Case]] = {
     "geoopt": lambda: beside_geoopt("cpu"),
     "kmeans": lambda: chain(time_kmeans(4000, 10, 9), time_kmeans(200_000, 100, 3)),
-    "geomstats": lambda: starmap(time_geomstats, [(1000, 16, 5), (10_000, 128, 10)]),
+    "geomstats": lambda: starmap(time_geomstats, [(1000, 16, 5), (5000, 128, 10)]),
     "nearest": lambda: starmap(
         time_nearest,
         [(2000, 300, 32), (2000, 4000, 64), (2000, 50_000, 32), (20_000, 200_000, 128)],

@@ -32,7 +32,8 @@ def rounding(width: int, dtype: torch.dtype) -> float:
 
 def middle(x: Tensor, chart: Chart) -> Tensor:
     """Coordinates amid the points x. Measured from there, the terms of a key cancel less."""
-    return chart.coordinates(x[:: max(1, len(x) // 16)]).median(0).values
+    sample = chart.coordinates(x[:: max(1, len(x) // 16)])
+    return sample.sort(0).values[len(sample) // 2]
 
 
 def screening_dtype(x: Tensor, *squares: Tensor) -> torch.dtype:

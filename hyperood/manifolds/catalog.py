@@ -70,7 +70,7 @@ def rebuild(description: Mapping[str, Any]) -> geoopt.Manifold:
 def as_rows(x: Any, name: str, axes: int = 2) -> Tensor:
     """An array or tensor as a floating-point tensor with one row for each item."""
     if not isinstance(x, Tensor):
-        x = torch.from_numpy(np.require(x, requirements="CWE"))  # copies what torch cannot share
+        x = torch.from_numpy(np.require(x, None, ("C", "W", "E")))  # copy what torch cannot share
     if x.ndim != axes:
         raise ValueError(
             f"{name} needs {axes} axes, with one row for each point, but has shape {tuple(x.shape)}"
@@ -104,7 +104,8 @@ def as_points(x: Any, manifold: geoopt.Manifold, name: str = "x", *, sync: bool 
         if not valid:
             raise ValueError(f"{name} is not on the {manifold}: {reason}")
         return x
-    blocks = values.split(block_rows(x))
+    size = block_rows(x)
+    blocks = values.split(size) if len(x) > size else [values]
     if not all(chart.contains(block).all() for block in blocks):
         require_finite(values, name)
         row = int(chart.contains(values).byte().argmin())

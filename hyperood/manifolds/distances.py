@@ -13,6 +13,8 @@ from hyperood.manifolds.charts import Chart, norm, result_dtype
 # A float64 Gram matrix gives ‖p − q‖² to about 1e-16 ‖p‖². Below this share of ‖p‖², that is
 # coarser than the result's precision, and the pair is subtracted directly.
 _NEAR = {torch.float32: 1e-8, torch.float64: 1e-4}
+# Above this share, float32 is enough for all that follows the Gram matrix, the gradient included.
+_APART = 1e-5
 
 
 def cdist(x: Any, y: Any, manifold: Manifold) -> Tensor:
@@ -85,21 +87,22 @@ def pair_squares(p: Tensor, q: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
     return torch.cat([gap.square_().sum(1) for gap in gaps])
 
 
-def _all_squares(p: Tensor, q: Tensor, near: float) -> Tensor:
-    """‖p − q‖² for all pairs."""
+def _all_squares(p: Tensor, q: Tensor, near: float) -> tuple[Tensor, bool]:
+    """‖p − q‖² for all pairs, and whether all are known to be `_APART`."""
     # Looking for near pairs would make the host wait for an accelerator, and break a CUDA graph.
     small = p.numel() * len(q) <= 2**24
     if p.is_cpu or not (small or (p.is_cuda and torch.cuda.is_current_stream_capturing())):
         p_square = norm(p).square_()
         squares = (p_square + norm(q).square_().T).addmm_(p, q.T, alpha=-2)
-        limit = p_square.mul_(near)
-        if not squares.numel() or not (squares.amin(1, keepdim=True) <= limit).any():
-            return squares
-        close = squares <= limit
+        p_square.add_(1e-15)  # so that squares too small for float32 never count as apart
+        closest = float((squares.amin(1, keepdim=True) / p_square).min()) if squares.numel() else 1
+        if closest > near:
+            return squares, closest > _APART
+        close = squares <= near * p_square
         if close.count_nonzero() <= close.numel() // 4:
             rows, columns = close.nonzero(as_tuple=True)
-            return squares.index_put_((rows, columns), pair_squares(p, q, rows, columns))
-    return torch.cdist(p, q, compute_mode="donot_use_mm_for_euclid_dist").square_()
+            return squares.index_put_((rows, columns), pair_squares(p, q, rows, columns)), False
+    return torch.cdist(p, q, compute_mode="donot_use_mm_for_euclid_dist").square_(), False
 
 
 class _PairwiseDistance(torch.autograd.Function):
@@ -121,10 +124,11 @@ class _PairwiseDistance(torch.autograd.Function):
         chart: Chart,
         dtype: torch.dtype,
     ) -> Tensor:
-        v = _all_squares(p, q, _NEAR[dtype])
+        v, apart = _all_squares(p, q, _NEAR[dtype])
         if chart.sign < 0:
+            v, s, t = (part.to(dtype) if apart else part for part in (v, s, t))
             v.mul_(s / (2 * radius**2)).mul_(t.T)
-            sine = (v + 2).mul_(v).sqrt_()
+            sine = (v + 2).sqrt_().mul_(v.sqrt())
             result = (v + sine).log1p_().mul_(radius)
         elif chart.sign > 0:
             v.mul_(0.5)
@@ -147,7 +151,8 @@ class _PairwiseDistance(torch.autograd.Function):
         if torch.is_grad_enabled():
             return _differentiable_gradients(ctx.chart, p, q, needs, grad)
         grads: list[Tensor | None] = [None] * len(needs)
-        slope = grad.to(torch.float64, copy=True).div_(sine)
+        slope = grad / sine
+        p, q = p.to(slope.dtype), q.to(slope.dtype)
         outward_p = outward_q = 0.0
         if ctx.chart.sign < 0:
             stretch = slope * v

@@ -16,6 +16,8 @@ class Hyperbolic(Charted, geoopt.Manifold):
     """The curvature and the Möbius operations, which both models share."""
 
     chart_type: type[BallChart]
+    _c: float
+    log_c: nn.Parameter | None
 
     def __init__(self, *, c: float | Tensor = 1.0, learnable: bool = False) -> None:
         # geoopt's constructors would store the curvature in float32, through a softplus.

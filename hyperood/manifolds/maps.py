@@ -1,5 +1,6 @@
 """Maps onto a manifold from vectors, and between the four models of hyperbolic space."""
 
+import math
 from typing import Any
 
 import torch
@@ -34,7 +35,7 @@ def to_manifold(z: Any, manifold: Manifold, clip: float | None = None) -> Tensor
         origin = _origin(z, manifold)
         z = manifold.proju(origin, z)
     length = torch.linalg.vector_norm(z, dim=axes, keepdim=True).clamp_min(TINY)
-    if z.is_cpu and not length.isfinite().all():
+    if z.is_cpu and not math.isfinite(length.detach().sum()):
         require_finite(length, "z")
     clipped = length if clip is None else length.clamp_max(clip)
     if chart is None:

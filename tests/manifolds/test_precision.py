@@ -96,6 +96,17 @@ def test_gradients_are_finite_at_the_origin_the_rim_and_equal_points(space):
         assert torch.autograd.grad(value.sum(), x)[0].isfinite().all()
 
 
+@pytest.mark.parametrize("gap", [1e-5, 1e-2])
+@pytest.mark.parametrize("reach", [1, RIM])
+def test_float32_gradients_match_float64(gap, reach):
+    space = Space("poincare", dtype=torch.float32, dim=16)
+    m, z = space.manifold, space.vectors(20, reach)
+    x, y = to_manifold(z, m).requires_grad_(), to_manifold(z + gap * z.roll(1, 1), m)
+    (rough,) = torch.autograd.grad(cdist(x, y, m).sum(), x)
+    (exact,) = torch.autograd.grad(m.dist(x.double()[:, None], y.double()).sum(), x)
+    assert ((rough - exact).norm(dim=1) <= 2e-5 * exact.norm(dim=1)).all()
+
+
 def test_antipodes_are_pi_apart_with_a_finite_gradient():
     space = Space("sphere")
     x = space.points(20).requires_grad_()
@@ -124,6 +135,11 @@ def test_the_round_trip_at_the_origin_is_exact_in_float64(kind):
     m, u = space.manifold, torch.nn.functional.pad(z, (int(kind == "lorentz"), 0))
     assert (to_tangent(to_manifold(z, m), m) - z).abs().max() < 1e-12
     assert (m.logmap0(m.expmap0(u)) - u).abs().max() < 1e-12
+
+
+def test_float32_points_far_out_on_the_hyperboloid():
+    space, x = Space("lorentz"), torch.tensor([[1e12, 1e12, 0], [1e12, 0, 1e12]])
+    assert cdist(x[:1], x[1:], space.manifold) == pytest.approx(space.exact_distance(*x))
 
 
 def test_float32_points_at_the_very_rim_are_accepted():
