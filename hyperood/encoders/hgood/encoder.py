@@ -72,7 +72,7 @@ class HGOODEncoder(HGOODSettings, GraphEncoder):
         terms = self._terms(points[:, order[:MAX_NEGATIVES]])
         self.term_spread_, self.term_mean_ = torch.std_mean(terms, 1, correction=0)
         self.views_ = HiddenViews.fit(self._map(graphs, _sums, 1), torch.tensor(graphs.sizes))
-        self.novelty_ = NodeNovelty.fit(self._by_layer(sample[: 1 + len(sample) // 4]))
+        self.novelty_ = NodeNovelty.fit(self._by_layer(next(sample.chunks())))
         return self
 
     def batch_loss(self, batch: Batch, noise: Tensor) -> Tensor:
@@ -98,7 +98,7 @@ class HGOODEncoder(HGOODSettings, GraphEncoder):
         return self._map(graphs, states, 1)
 
     def node_scores(self, graphs: Graphs) -> NDArray[np.floating]:
-        """Return (N,) each node's distance to the nearest training node, in hidden states."""
+        """Return (N,) how far each node's hidden state is from the nearest training node's."""
         return torch.cat([self.novelty_(self._by_layer(part)) for part in graphs.chunks()]).numpy()
 
     def edge_weights(self, graphs: Graphs) -> NDArray[np.floating] | None:

@@ -29,8 +29,8 @@ class NodeNovelty:
         return cls(whitener, whitener(distinct[:: 1 + len(distinct) // _BANK]))
 
     def __call__(self, states: Tensor) -> Tensor:
-        """Return (N,) distances to the nearest training node."""
-        return nearest(self.whitener(_shallow(states)), self.bank, Euclidean())[0][:, 0]
+        """Return (N,) log(1 + distance to the nearest training node): the tail is long."""
+        return nearest(self.whitener(_shallow(states)), self.bank, Euclidean())[0][:, 0].log1p()
 
     def get_state(self) -> dict[str, Any]:
         """Return what `fit` learned."""

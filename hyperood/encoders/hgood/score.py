@@ -8,7 +8,7 @@ from torch import Tensor
 from hyperood.encoders.hgood.objective import prototype_term
 from hyperood.manifolds import Manifold, cdist, distance
 
-# A larger pool gives a random sample of its graphs as negatives, which keeps the cost linear.
+# A larger pool gives a sample of its graphs as negatives, which keeps the cost linear.
 MAX_NEGATIVES = 2048
 _ROWS = 256
 
@@ -18,8 +18,9 @@ def contrastive_terms(
 ) -> Tensor:
     """Return (2, G) instance and prototype losses of a pool's (2, G, d) points."""
     other, part = points
-    chosen = torch.randperm(len(other), generator=torch.Generator().manual_seed(0))
-    negatives = other[chosen[:MAX_NEGATIVES]]
+    # Even steps through the sorted points give a sample that the pool's order cannot change.
+    ranks = torch.linspace(0, len(other) - 1, min(len(other), MAX_NEGATIVES), dtype=torch.float64)
+    negatives = other[other[:, -1].argsort()[ranks.round().long()]]
     terms = []
     for x, y in zip(part.split(_ROWS), other.split(_ROWS), strict=True):
         crowd = (cdist(x, negatives, manifold) / -temperature).logsumexp(1)

@@ -59,6 +59,7 @@ class Schedule:
         return int((nodes + spare_nodes).max()), int(edges.max())
 
 
+@torch.enable_grad()
 def train(
     loss: Callable[[Batch, Tensor], Tensor],
     parameters: Iterable[Tensor],
@@ -84,13 +85,16 @@ def train(
     device = data.rows.device
     generator = torch.Generator(device).manual_seed(schedule.seed)
     rate = torch.tensor(learning_rate, device=device)
-    optimizer = torch.optim.Adam(parameters, rate, fused=True, capturable=device.type == "cuda")
+    optimizer = torch.optim.Adam(parameters, rate, fused=True)
     capacity = schedule.capacity() if device.type == "cuda" else None
     data = data.padded(capacity[0]) if capacity else data
 
     def descend(rows: Tensor, noise: Tensor, nodes: int) -> None:
         optimizer.zero_grad()
         loss(data.take(rows, nodes, len(noise)), noise).backward()
+        # Adam insists on this flag while it is recorded, and warns of it at other times.
+        recording = rows.is_cuda and torch.cuda.is_current_stream_capturing()
+        optimizer.param_groups[0]["capturable"] = recording
         optimizer.step()
 
     step, done = _Replay(descend, device) if capacity else descend, 0
