@@ -43,12 +43,10 @@ def atom_tables(binaries: list[bytes]) -> tuple[NDArray, NDArray, NDArray, NDArr
     atoms = np.zeros((atom_ptr[-1], len(ATOM_COLUMNS)), np.int64)
     bonds = np.zeros((bond_ptr[-1], 3), np.int64)
     for index in np.flatnonzero(~_decode_all(data, starts, atom_ptr, bond_ptr, atoms, bonds)):
-        mol = Chem.Mol(binaries[index])
+        mol = Chem.Mol(binaries[index])  # type: ignore[call-overload]
         atoms[atom_ptr[index] : atom_ptr[index + 1]] = [_atom_row(a) for a in mol.GetAtoms()]
-        bonds[bond_ptr[index] : bond_ptr[index + 1]].flat = [
-            (bond.GetBeginAtomIdx(), bond.GetEndAtomIdx(), int(bond.GetBondType()))
-            for bond in mol.GetBonds()
-        ]
+        for row, bond in enumerate(mol.GetBonds(), bond_ptr[index]):
+            bonds[row] = bond.GetBeginAtomIdx(), bond.GetEndAtomIdx(), int(bond.GetBondType())
     return atom_ptr, bond_ptr, atoms, bonds
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from rdkit import Chem, rdBase
 
-from hyperood.data.assembly import RawGraphs, assemble, spread
+from hyperood.data.assembly import RawGraphs, assemble, row_ids, spread
 from hyperood.data.atom_tables import ELEMENT, HYDROGENS, STEREOCENTER, atom_tables
 from hyperood.data.graphs import Graphs, offsets
 from hyperood.data.parents import disconnect_metals, neutralize, parent_atoms
@@ -16,11 +16,12 @@ from hyperood.data.parents import disconnect_metals, neutralize, parent_atoms
 MAX_ATOMS = 10_000
 MAX_RINGS = 1_000
 MAX_SMILES_LENGTH = 100_000
+_BLOCK = 4096
 
 _PARSER = Chem.SmilesParserParams()
-_PARSER.sanitize = _PARSER.removeHs = _PARSER.parseName = False
+_PARSER.sanitize = _PARSER.removeHs = _PARSER.parseName = False  # type: ignore[assignment]
 # Most SMILES are one fragment of common elements, and can skip the search for salts and metals.
-_UNUSUAL = re.compile(r"\.|\[(?![CNOSPcnos]@{0,2}H?\d?[+-]?\])")
+_UNUSUAL_ATOM = re.compile(r"\[(?![CNOSPcnos]@{0,2}H?\d?[+-]?\])")
 _USUAL_STEPS = Chem.SANITIZE_ALL ^ Chem.SANITIZE_CLEANUP_ORGANOMETALLICS
 _PROTONATED = re.compile(r"\[([Nn])@*H([23]?)\+\]")
 _ATOM_ORDER = re.compile(r" \|\$_AV:(n\d+(?:;n\d+)*)\$\|$")
@@ -39,6 +40,10 @@ Molecule = str | MolBlock | Chem.Mol
 
 def pack_molecules(items: Sequence[Molecule], standardize: bool) -> Graphs:
     """Pack molecules, with hydrogens as counts. One that cannot be read becomes an error record."""
+    if len(items) > _BLOCK:  # so that the working arrays stay small
+        blocks = [items[start : start + _BLOCK] for start in range(0, len(items), _BLOCK)]
+        graphs = Graphs.concat([pack_molecules(block, standardize) for block in blocks])
+        return replace(graphs, ids=row_ids(1, len(items)))
     errors, smiles = np.full(len(items), "", object), np.full(len(items), "", object)
     binaries: list[bytes] = []
     parents = {}
@@ -127,7 +132,7 @@ def _prepare(mol: Chem.Mol, standardize: bool) -> tuple[Chem.Mol, tuple[int, ...
 
 def _prepare_smiles(text: str, standardize: bool) -> tuple[Chem.Mol, tuple[int, ...] | None]:
     """As `_prepare`, with only the steps that the text calls for."""
-    if not standardize or _UNUSUAL.search(text):
+    if not standardize or "." in text or _UNUSUAL_ATOM.search(text):
         return _prepare(parse_smiles(text), standardize)
     # With charges of one sign, no site has a partner, and the commonest are quicker done as text.
     neutral = text
@@ -182,9 +187,9 @@ def _heavy_atom_graphs(
     raw = RawGraphs(
         sizes,
         np.diff(offsets(kept_bonds)[bond_ptr]),
-        (positions[ends] - positions[first_atoms, None])[kept_bonds],
+        (positions[ends] - positions[first_atoms, None]).compress(kept_bonds, axis=0),
         bonds[kept_bonds, 2],
-        atoms[keep],
+        atoms.compress(keep, axis=0),
         np.empty((positions[-1], 0)),
     )
     return assemble(raw, np.flatnonzero(keep) - np.repeat(atom_ptr[:-1], sizes))

@@ -51,7 +51,7 @@ def category(value: Any) -> int:
 def _feature_keys(nodes: dict[Any, dict]) -> list:
     keys = {key for fields in nodes.values() for key in fields}
     skipped = set(_NOT_FEATURES)
-    if "y" in keys and all(np.ndim(fields.get("x")) == 0 for fields in nodes.values()):
+    if "y" in keys and all(np.ndim(fields.get("x", 0)) == 0 for fields in nodes.values()):
         skipped |= {"x", "z"}
     return [
         key
@@ -64,7 +64,7 @@ def _feature_keys(nodes: dict[Any, dict]) -> list:
 
 def _are_names(nodes: dict[Any, dict], key: str) -> bool:
     """Tell captions, as drawing programs write them, from a few short codes such as C, N, O."""
-    values = [fields.get(key) for fields in nodes.values()]
+    values: list = [fields.get(key) for fields in nodes.values()]
     if not all(isinstance(value, str) for value in values) or len(set(values)) < len(values):
         return False
     return len(values) >= 10 or max(map(len, values)) > 3 or values == list(map(str, nodes))

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -47,7 +47,7 @@ class Records:
     def of(
         items: Sequence,
         ids: Sequence[str] | None = None,
-        columns: dict[str, Sequence[str]] | None = None,
+        columns: Mapping[str, Sequence[str]] | None = None,
         first_row: int = 1,
     ) -> "Records":
         """Number `items` from `first_row`. The number stands in for an id that is empty."""

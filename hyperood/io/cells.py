@@ -8,7 +8,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import Any
 
 from hyperood.io.sources import Source
@@ -17,32 +17,39 @@ Row = tuple[int, list[str]]  # the line number, and the cells
 
 SPACES = " "
 _DELIMITERS = "\t;,|"  # in order of preference, since a comma may be a decimal mark
-_CX_BLOCK = r" \|[\w$(^&][^|]*[:$)r][^|]*\||(?<=\S) \|r\|"
-_PROTECTED = re.compile(rf'"[^"]*"|{_CX_BLOCK}|\{{[^{{}}]*\}}')
+_PROTECTED = re.compile(r'"[^"]*"| \|[^\s|][^|\n]*\||\{[^{}]*\}')  # quotes, CXSMILES, dictionaries
 _WORD = re.compile(r'"([^"]*)"(?!\S)|(\{.*\}|\S+(?: \|[^|]*\|)?)')
 
 
 def find_delimiter(source: Source) -> str:
     """Choose the delimiter that most lines hold, or `SPACES` for words apart."""
     head = [line for line in source.peek(200) if not line.startswith(("#", "%"))]
+    head = head or source.peek(200)
     lines = [line for line in _PROTECTED.sub("x", "".join(head)).split("\n") if line.strip()]
-    if source.format == "smi" and not all("\t" in line for line in lines):
+    worded = [line for line in lines if len(line.split()) > 1]
+    below_titles = list(dropwhile(lambda line: "\t" not in line, worded))
+    if source.format in ("smi", "edges") and not all("\t" in line for line in below_titles):
+        return SPACES  # tabs and spaces, mixed
+    if source.format == "smi":
+        if 2 * len(below_titles) > len(worded):
+            return "\t"
         # Names may hold anything, so see what ends the first word.
-        first = Counter(m[0] for line in lines if (m := re.search(r"[\s,;]", line.strip())))
-        usual = first.most_common(1)[0][0] if first else SPACES
-        return usual if usual in ",;" else SPACES
+        ends = Counter(m[0] for line in lines if (m := re.search(r"[\s,;]", line.strip())))
+        return next((end for end, _ in ends.most_common(1) if end in ",;"), SPACES)
 
     def support(delimiter: str) -> tuple[int, int]:
         counts = Counter(line.count(delimiter) for line in lines if delimiter in line)
         return counts.total(), max(counts.values(), default=0)
 
     best = max(_DELIMITERS, key=support)
-    spaced = sum(len(line.split()) > 1 for line in lines)
-    if 2 * support(best)[0] >= len(lines) and (best != "\t" or support(best)[0] >= spaced):
+    held = support(best)[0]
+    if held and 2 * held >= (len(worded) if best == "\t" else len(lines)):
         return best
-    if source.format in ("csv", "tsv") and 2 * spaced <= len(lines):
-        return best if support(best)[0] or source.format == "tsv" else ","
-    return best if source.format == "tsv" and support(best)[0] else SPACES
+    if source.format == "tsv" and (held or 2 * len(worded) <= len(lines)):
+        return best
+    if source.format == "csv" and 2 * len(worded) <= len(lines):
+        return best if held else ","
+    return SPACES
 
 
 def text_rows(source: Source, delimiter: str) -> Iterator[Row]:

@@ -6,13 +6,21 @@ from collections.abc import Sequence
 from rdkit import Chem, rdBase
 
 from hyperood.data.molecules import parse_smiles
-from hyperood.io.headers import Layout, count_titles, find_header, is_integer, is_number, plain
+from hyperood.io.headers import (
+    Layout,
+    count_titles,
+    find_header,
+    is_integer,
+    is_number,
+    is_whole,
+    plain,
+)
 from hyperood.io.sources import Choices, Source
 from hyperood.io.tables import Table, open_table
 
 _STRUCTURE_NAME = re.compile(r".*smiles.*|smile|smi|cxsmi|structure")
 _SMILES_ALPHABET = re.compile(
-    r"(?=[^\d(])(?:\[[^\]]*\]?|Cl|Br|[-BCNOPSFIbcnops\d()=#$:/\\.%*+@<>~])+(?: \|.*)?"
+    r"(?=[^\d(])(?:\[[^\]]*+\]?|Cl|Br|[-BCNOPSFIbcnops\d()=#$:/\\.%*+@<>~])++(?: \|.*)?"
 )
 _SUBJECT = "(?:mol|molecule|compound|cmpd|cpd|ligand|drug|substance|chemical|sample|item|graph)"
 _ID_NAMES = tuple(
@@ -56,7 +64,7 @@ def open_records(source: Source, choices: Choices) -> Table:
         return (
             _molecule_header(rows, source, given)
             or _edge_header(rows)
-            or (find_header(rows, _HEADER_NAMES | given))
+            or find_header(rows, _HEADER_NAMES | given)
         )
 
     def usable(table: Table) -> bool:
@@ -71,14 +79,14 @@ def structure_candidates(table: Table) -> list[int]:
     """Return the columns that may hold the SMILES: by name, or failing that by content."""
     named = [i for i, name in enumerate(table.names or ()) if _names_structure(name)]
     certain = len(named) == 1 and table.names and "smiles" in plain(table.names[named[0]])
-    if certain and named[0] not in table.numeric_columns():
+    if certain and not table.spaced and named[0] not in table.numeric_columns():
         return named
     if not named and (table.source.format == "edges" or _named_ends(table.names or ())):
         return []
     found = _smiles_columns(table.sample)
     if table.source.format == "smi" and (0 in found or not found):
         return [0]
-    return [column for column in named if column in found] or found
+    return [column for column in named if column in found] or found or named[: bool(certain)]
 
 
 def id_column(table: Table, choices: Choices, taken: Sequence[int]) -> int | None:
@@ -111,15 +119,16 @@ def id_fields(names: Sequence[str]) -> list[int]:
 
 def edge_columns(table: Table) -> tuple[int, int] | None:
     """Return the columns of each edge's ends, or None if this is no table of edges."""
-    if ends := _named_ends(table.names or ()):
-        return ends
+    named = _named_ends(table.names or ())
     if table.width < 2:
         return None
     if table.source.format == "edges":
-        return 0, 1
-    first, second = table.values(0), table.values(1)
-    if table.width > 3 or any(is_number(c) and not is_integer(c) for c in first + second):
+        return named or (0, 1)
+    first, second = map(table.values, named or (0, 1))
+    if any(is_number(cell) and not is_whole(cell) for cell in first + second):
         return None
+    if named or table.width > 3:
+        return named
     if id_fields((table.names or [])[:2]):
         return None
     whole = table.names is None and all(map(is_integer, first + second))
@@ -159,7 +168,7 @@ def _molecule_header(rows: list[list[str]], source: Source, given: set[str]) -> 
     named = [
         (-filled[position], len(cell), position)
         for position, cells in enumerate(leading)
-        for cell in cells or (rows[position] if filled[position] > 1 else ())
+        for cell in (rows[position] if _may_be_shifted(rows, position) else cells)
         if _names_structure(cell) or plain(cell) in given
     ]
     if named:
@@ -177,16 +186,22 @@ def _molecule_header(rows: list[list[str]], source: Source, given: set[str]) -> 
     return header, header + 1
 
 
+def _may_be_shifted(rows: list[list[str]], position: int) -> bool:
+    """Whether a header may not line up with the records, as R's and "Canonical SMILES" do not."""
+    return len(rows[position]) > 1 and abs(len(rows[position]) - len(rows[-1])) == 1
+
+
 def _names_structure(name: str) -> bool:
     key = plain(name)
-    placeholder = key.startswith(("nota", "nosmiles", "bad", "invalid"))
+    placeholder = key.startswith(("nota", "nosmiles", "bad", "invalid"))  # a record, not a header
     return not placeholder and bool(_STRUCTURE_NAME.fullmatch(key))
 
 
 def _smiles_columns(rows: list[list[str]]) -> list[int]:
     """Return the columns that are mostly SMILES. Codes such as N, I and CO count only alone."""
     rows = rows[-25:]
-    strong, weak = [], []
+    strong: list[int] = []
+    weak: list[int] = []
     with rdBase.BlockLogs():
         for column in range(max(map(len, rows))):
             cells = [row[column] for row in rows if column < len(row) and row[column]]

@@ -60,7 +60,8 @@ def read_embeddings(
         format: One of `FORMATS`, where the file's name does not tell.
     """
     source, choices = Source(path, format), Choices.of(None, id_column, keep_columns)
-    ids, names, kept = None, None, []
+    ids, names = None, None
+    kept: list[list[str]] = []
     if source.format == "npy":
         values = _read_array(source, choices)
     else:

@@ -14,14 +14,13 @@ from hyperood.data.assembly import RawGraphs
 from hyperood.data.networks import category, from_networkx
 from hyperood.data.records import Unreadable
 from hyperood.io.columns import id_fields
-from hyperood.io.headers import is_integer, is_number, plain
+from hyperood.io.headers import is_integer, is_number, is_whole, plain
 from hyperood.io.sources import Choices, Entry, Source
 from hyperood.io.tables import Table
 
 MAX_GRAPH_FILE_BYTES = 500_000_000
 _GRAPHML_ROOT = b'<graphml xmlns="http://graphml.graphdrawing.org/xmlns">'
 _GRAPH_ID = re.compile(r"(?:graph|network|net|mol|molecule|g)(?:id|name|index|idx|no|number)?")
-_NODE_NUMBER = re.compile(r"-?\d+(?:\.0*|(?:\.\d+)?[eE]\+\d\d?)?")  # 1, 1.0 and 1e+00 are one node
 _EDGE_LABEL_NAMES = ("edge_label", "edge_type", "bond_type", "relation")
 
 
@@ -160,7 +159,7 @@ class _EdgeList:
         """Numbered nodes come in ascending order, and others in order of first mention."""
         triples = np.array(self.triples, np.int64).reshape(-1, 3)
         positions = np.arange(len(self.nodes))
-        if all(map(_NODE_NUMBER.fullmatch, self.nodes)):
+        if all(map(is_whole, self.nodes)):  # then 1 and 1.0 are one node
             numbers = list(map(Decimal, self.nodes))
             ranks = {number: rank for rank, number in enumerate(sorted(set(numbers)))}
             positions = np.array([ranks[number] for number in numbers])

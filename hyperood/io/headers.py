@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 _MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "none", "null", "-", "?"))
 _NUMBER = re.compile(r"[-+−]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|inf)", re.IGNORECASE)
+_WHOLE = re.compile(r"-?\d+(?:\.\d*)?(?:[eE]\+\d\d?)?")
 _LEADING_ROWS = 12
 
 Layout = tuple[int | None, int]  # the header's position or None, and the first record's position
@@ -56,6 +57,11 @@ def is_number(cell: str) -> bool:
 def is_integer(cell: str) -> bool:
     """Whether a cell is a whole number that fits in 64 bits."""
     return re.fullmatch(r"-?\d{1,18}", cell) is not None
+
+
+def is_whole(cell: str) -> bool:
+    """Whether a cell is a whole number, also when written as 1.0 or 1e+00."""
+    return _WHOLE.fullmatch(cell) is not None and float(cell).is_integer()
 
 
 def is_missing(cell: str) -> bool:

@@ -35,7 +35,7 @@ def table_molecules(table: Table, structure: int, choices: Choices) -> Iterator[
                 cells[width - 1] = " ".join(cells[width - 1 :]).strip()
             elif problem := table.overflow(cells):
                 item = Unreadable(f"line {line} has {problem}")
-        yield Entry(item, "" if ids is None else cells[ids], kept and [cells[i] for i in kept])
+        yield Entry(item, "" if ids is None else cells[ids], [cells[i] for i in kept])
 
 
 def sdf_molecules(source: Source, choices: Choices) -> Iterator[Entry]:

@@ -192,6 +192,14 @@ def test_an_unreadable_molecule_keeps_its_place(item, reason, capfd):
         pack(["CC", item])
 
 
+def test_packing_in_blocks_changes_nothing(monkeypatch):
+    items = ["C(C", "C(C", *MOLECULES]
+    whole = pack(items, on_error="keep")
+    monkeypatch.setattr("hyperood.data.molecules._BLOCK", 2)
+    for name, values in vars(pack(items, on_error="keep")).items():
+        assert np.array_equal(values, getattr(whole, name)), name
+
+
 def test_rdkits_log_is_left_on(capfd):
     pack(["C(C"], on_error="keep")
     Chem.MolFromSmiles("C(C")

@@ -47,6 +47,8 @@ SAVED = {
     "hint.csv": "sep=;\n" + CSV.replace(",", ";"),
     "tabs.tsv": CSV.replace(",", "\t"),
     "tabs.txt": CSV.replace(",", "\t"),
+    "titled-tabs.txt": "The hits, by rank\n" + CSV.replace(",", "\t"),
+    "titled-tabs.smi": "The hits, by rank\n" + CSV.replace(",", "\t"),
     "pipes.txt": CSV.replace(",", "|"),
     "windows.CSV": "\ufeff" + CSV.replace("\n", "\r\n"),
     "mac.csv": CSV.replace("\n", "\r"),
@@ -57,6 +59,7 @@ SAVED = {
     "case.csv": CSV.replace("name,smiles", " NAME , Canonical_SMILES "),
     "unknown-names.csv": CSV.replace("name,smiles", "No,Verbindung"),
     "no-header.csv": CSV.partition("\n")[2],
+    "numbered.csv": "#,name,smiles\n#1,007,CCO\n#2,=1+1,c1ccccc1\n#3,é <b>x</b>,CC(=O)N\n",
     "trailing.csv": CSV.replace("\n", ",\n"),
     "quoted.csv": '"' + CSV.replace(",", '";"').replace("\n", '"\n"')[:-1],
     "r.csv": "name,smiles\n1,007,CCO\n2,=1+1,c1ccccc1\n3,é <b>x</b>,CC(=O)N\n",
@@ -85,7 +88,9 @@ def test_files_as_people_save_them(read, tmp_path, name):
     assert not holds_embeddings(tmp_path / name)
 
 
-@pytest.mark.parametrize("header", ["", "smiles\n", "Hits\nSMILES\n", "Mol\n"])
+@pytest.mark.parametrize(
+    "header", ["", "smiles\n", "Hits\nSMILES\n", "Mol\n", "Canonical SMILES\n"]
+)
 @pytest.mark.parametrize("name", ["a.csv", "a.smi", "a.txt"])
 def test_a_lone_column(read, name, header):
     assert_molecules(read(name, header + "\n".join(SMILES)), ["1", "2", "3"])

@@ -16,6 +16,7 @@ ROWS = ["1", "2", "3"]
         ("a.txt", lambda path: np.savetxt(path, VALUES), ROWS),
         ("a.csv", lambda path: np.savetxt(path, VALUES, delimiter=",", header="x,y,z"), ROWS),
         ("a.csv", FRAME.to_csv, FRAME.index),
+        ("a.csv", lambda path: FRAME.to_csv(path, header=["u", "v", "w"]), FRAME.index),
         ("a.csv", lambda path: FRAME.to_csv(path, sep=";", decimal=","), FRAME.index),
         ("a.csv", lambda path: FRAME.to_csv(path, header=False), FRAME.index),
         ("a.csv", lambda path: FRAME.to_csv(path, header=["0", "1", "2"]), FRAME.index),
