@@ -1,5 +1,6 @@
 """Plots that take and return Matplotlib axes, and the offline HTML report."""
 
+from hyperood.report.page import write_report
 from hyperood.report.plots import (
     plot_calibration,
     plot_disk,
@@ -20,4 +21,5 @@ __all__ = [
     "plot_roc",
     "plot_scores",
     "score_threshold",
+    "write_report",
 ]

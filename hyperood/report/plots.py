@@ -1,6 +1,6 @@
 """Plots of many items. Each draws on the given axes, or on new ones, and returns them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -84,7 +84,7 @@ def plot_scores(
     """
     named = scores if isinstance(scores, Mapping) else {"scores": scores}
     sets = {name: _numbers(name, values) for name, values in named.items()}
-    edges = score_bins(np.concatenate(list(sets.values())), threshold)
+    edges = score_bins(sets.values(), threshold)
     ax = _framed_axes(ax, 6, 3.4)
     for index, (name, values) in enumerate(sets.items()):
         shares = bin_shares(values, edges)
@@ -136,22 +136,21 @@ def score_threshold(detector: ItemDetector, alpha: float = 0.05) -> float | None
     return float(scores[~flags[1:]].max()) if len(scores) and flags[0] else None
 
 
-def score_bins(scores: NDArray[np.float64], threshold: float | None) -> NDArray[np.float64]:
-    """Return about 40 bins, with an edge at the threshold. Far outliers are left to the last."""
-    low, quartile, high = np.quantile(scores, (0, 0.75, 1))
-    anchor = low if threshold is None else threshold
-    high = max(anchor, min(high, low + 4 * (max(quartile, anchor) - low) or high))
-    low = min(low, anchor)
-    step = (high - low or 1) / 40
-    return anchor + step * np.arange(
-        np.floor((low - anchor) / step), (high - anchor) / step + 1.001
-    )
+def score_bins(sets: Iterable[NDArray], threshold: float | None) -> NDArray[np.float64]:
+    """Return the edges of 40 bins or so, one at the threshold. Far outliers fall beyond them."""
+    marks = [np.quantile(scores, (0, 0.75, 1)) for scores in sets if len(scores)]
+    marks += [] if threshold is None else [np.full(3, threshold)]
+    low, (_, quartile, high) = np.min(marks), np.max(marks, 0)
+    high = min(high, low + 4 * (quartile - low)) if quartile > low else high
+    step, anchor = max(high - low, 1e-3) / 40, low if threshold is None else threshold
+    first, last = np.floor((low - anchor) / step), np.floor((high - anchor) / step) + 1
+    return anchor + step * np.arange(first, max(last, first + 40) + 1)
 
 
 def bin_shares(scores: NDArray[np.float64], edges: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return the share of scores in each bin; the outer bins take all that lie beyond them."""
     bins = np.searchsorted(edges[1:-1], scores)
-    return np.bincount(bins, minlength=len(edges) - 1) / len(scores)
+    return np.bincount(bins, minlength=len(edges) - 1) / max(len(scores), 1)
 
 
 def blank_axes(ax: "Axes | None", width: float, height: float) -> "Axes":

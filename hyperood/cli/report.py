@@ -1,0 +1,57 @@
+"""`hyperood report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import BadParameter, Context, Option
+
+from hyperood.cli import options
+from hyperood.cli.files import load_model, reading_options
+from hyperood.cli.score import summary_line
+from hyperood.cli.terminal import progress, say
+
+
+def report(
+    context: Context,
+    model: options.Model,
+    input: options.Input,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The .html to write.")],
+    alpha: options.Alpha = 0.05,
+    fdr: options.Fdr = None,
+    keep_columns: options.KeepColumns = None,
+    cards: Annotated[
+        int, Option(metavar="N", help="How many of the most unfamiliar items are drawn.")
+    ] = 12,
+    structure_column: options.StructureColumn = None,
+    id_column: options.IdColumn = None,
+    format: options.Format = None,
+    device: options.Device = "cpu",
+    workers: options.Workers = None,
+) -> None:
+    """Write one offline page: what is unfamiliar, why, and what it is closest to.
+
+    Its flags are those of `score` or, with --fdr, those of `screen`.
+    """
+    source = context.get_parameter_source("alpha")
+    if fdr is not None and source and source.name != "DEFAULT":
+        raise BadParameter("give --alpha to judge each item alone, or --fdr to screen, not both.")
+
+    from hyperood.io.output import check_output
+    from hyperood.report import write_report
+
+    check_output(output, model)
+    detector = load_model(model, device)
+    with progress("Scoring", "rows") as update:
+        summary = write_report(
+            detector,
+            input,
+            output,
+            alpha=alpha,
+            fdr=fdr,
+            cards=cards,
+            workers=workers,
+            progress=update,
+            **reading_options(structure_column, id_column, format, keep_columns),
+        )
+    verb, rate = ("Scored", f"alpha {alpha:g}") if fdr is None else ("Screened", f"fdr {fdr:g}")
+    say(summary_line(verb, summary, rate, output))

@@ -1,0 +1,79 @@
+"""The numbers behind the page's two charts. The page draws them itself, to follow its theme."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hyperood.report.cards import Card
+from hyperood.report.findings import Findings
+from hyperood.report.plots import bin_shares, score_bins, score_threshold
+from hyperood.report.projection import DiskMap, sample_rows
+
+_MOST_DOTS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    """The input's scores in b bins, each as a share of its own set.
+
+    Attributes:
+        edges: (b + 1,) The bins.
+        passed: (b,) Items that are not flagged.
+        flagged: (b,) Items that are.
+        reference: (b,) The calibration items; empty for a screen, whose scores have another scale.
+        threshold: Flags begin above this score; None where there is no such line.
+        overflows: Whether the last bin holds scores beyond it.
+    """
+
+    edges: NDArray[np.float64]
+    passed: NDArray[np.float64]
+    flagged: NDArray[np.float64]
+    reference: NDArray[np.float64]
+    threshold: float | None
+    overflows: bool
+
+    @classmethod
+    def of(cls, findings: Findings, alpha: float) -> "Histogram":
+        """Bin the scores."""
+        detector, readable = findings.detector, findings.readable
+        scores, flags = findings.table["score"][readable], findings.flagged[readable]
+        known, threshold = np.zeros(0), None
+        if findings.ood_share is None:
+            known = getattr(detector, "core_", detector).calibration_scores_
+            if findings.summary.flagged is not None:
+                threshold = score_threshold(detector, alpha)
+        elif flags.any() and not flags.all():
+            threshold = float(scores[~flags].max())
+        edges = score_bins([scores, known], threshold)
+        passed, flagged = (
+            bin_shares(scores[rows], edges) * rows.mean() for rows in (~flags, flags)
+        )
+        reference = bin_shares(known, edges) if len(known) else known
+        return cls(edges, passed, flagged, reference, threshold, scores.max() > edges[-1])
+
+    @property
+    def tallest(self) -> float:
+        """The largest share in a bin."""
+        return float(np.append(self.passed + self.flagged, self.reference).max())
+
+    @property
+    def ticks(self) -> tuple[list[float], list[float]]:
+        """Round numbers along the scores, and along the shares."""
+        return _round_steps(self.edges[0], self.edges[-1]), _round_steps(0, self.tallest)
+
+
+def disk(findings: Findings, cards: list[Card]) -> tuple[DiskMap, NDArray[np.int64]]:
+    """Project the cards' items and then a random sample of the others. Also return their rows."""
+    first = np.array([card.position for card in cards], np.int64)
+    others = np.setdiff1d(findings.readable, first)
+    positions = np.append(first, others[sample_rows(len(others), _MOST_DOTS)])
+    detector = findings.detector
+    points = detector.embed(findings.items(positions))  # type: ignore[attr-defined]
+    return DiskMap.of(detector.atlas(), points), positions  # type: ignore[attr-defined]
+
+
+def _round_steps(low: float, high: float) -> list[float]:
+    steps = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10((high - low) / 6))
+    step = steps[(high - low) / steps <= 6.001][0]
+    return (step * np.arange(np.ceil(low / step), np.floor(high / step) + 1) + 0).tolist()

@@ -1,0 +1,159 @@
+"""Score a whole input for a report, exactly as `hyperood score` and `hyperood screen` do."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
+from torch import Tensor
+
+from hyperood.data import Graphs, Records, pack
+from hyperood.data.assembly import row_ids
+from hyperood.data.molecules import Molecule
+from hyperood.detectors import feeding
+from hyperood.detectors.base import ItemDetector, one_each
+from hyperood.detectors.embedding import EmbeddingDetector
+from hyperood.detectors.runner import Summary, can_flag, result_table, score_chunks
+from hyperood.io import Embeddings
+from hyperood.io.output import Table
+
+MAX_ROWS = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """All n records with their results.
+
+    Attributes:
+        detector: What judged them.
+        records: The input.
+        table: The columns of the CSV.
+        summary: Their totals.
+        ood_share: A screen's estimate of the pool's unfamiliar share; None outside a screen.
+    """
+
+    detector: ItemDetector
+    records: Records
+    table: Table
+    summary: Summary
+    ood_share: float | None
+
+    @classmethod
+    def of(
+        cls,
+        detector: ItemDetector,
+        records: Records,
+        alpha: float,
+        fdr: float | None,
+        workers: int | None,
+        progress: Callable[[int, int], None] | None,
+    ) -> "Findings":
+        """Judge each record alone or, if there is an `fdr`, all together."""
+        # SMILES are parsed as they are scored. Other molecules go first, to get a SMILES to show.
+        if not isinstance(detector, EmbeddingDetector) and (fdr or _lacks_smiles(records)):
+            records = feeding.parse_whole(detector, records, workers=workers, progress=progress)
+        summary, tables, share = Summary(), [], None
+        if fdr is None:
+            parts: Iterable[Table] = score_chunks(detector, records, alpha=alpha, workers=workers)
+        else:
+            found = detector.screen(records.items, fdr, on_error="keep")  # type: ignore[attr-defined]
+            flags, share = found.flagged if can_flag(detector, fdr) else None, found.ood_share
+            parts = [result_table(records, found, flags)]
+        for table in parts:
+            summary.add(table)
+            tables.append(table)
+            if progress:
+                progress(summary.rows, len(records))
+        summary.require_readable()
+        table = _joined(tables) | {"ood": np.ma.concatenate([table["ood"] for table in tables])}
+        return cls(detector, records, table, summary, share)
+
+    @property
+    def readable(self) -> NDArray[np.int64]:
+        """The positions of the records that have a score."""
+        return np.flatnonzero(~np.isnan(self.table["score"]))
+
+    @property
+    def flagged(self) -> NDArray[np.bool_]:
+        """(n,) False also where nothing could be judged."""
+        return np.ma.filled(self.table["ood"], 0).astype(bool)
+
+    @property
+    def smiles(self) -> list[str]:
+        """(n,) Each molecule's SMILES without its CXSMILES tail; "" for other items."""
+        items = self.records.items
+        texts = items.smiles if isinstance(items, Graphs) else items
+        return [text.strip().partition(" ")[0] if isinstance(text, str) else "" for text in texts]
+
+    def items(self, positions: NDArray[np.int64]) -> Any:
+        """Return some readable records as packed graphs, or as vectors."""
+        chosen = self.records[positions]
+        if isinstance(self.detector, EmbeddingDetector):
+            return chosen.items
+        return pack(chosen, standardize=self.detector.get_params()["standardize"])
+
+
+def gather(
+    detector: ItemDetector, source: Any, ids: ArrayLike | None, reading: dict[str, Any]
+) -> Records:
+    """Return any input of `write_report` as records, unless there are too many."""
+    if isinstance(source, str | os.PathLike):
+        records = _read(feeding.read_stream(detector, source, **reading))
+    elif reading:
+        raise TypeError(f"{', '.join(reading)} applies to files only.")
+    elif isinstance(source, Records):
+        records = source
+    elif isinstance(detector, EmbeddingDetector):
+        records = feeding.vector_records(detector, _as_embeddings(source))
+    elif isinstance(source, Sequence) and all(isinstance(item, Molecule) for item in source):
+        records = Records.of(source)
+    else:
+        graphs = pack(source, standardize=detector.get_params()["standardize"], on_error="keep")
+        records = Records(graphs, graphs.ids, np.arange(1, len(graphs) + 1))  # type: ignore[arg-type]
+    _check_size(len(records))
+    if not len(records):
+        raise ValueError("There is nothing to report on: the input has no records.")
+    if ids is None:
+        return records
+    return replace(records, ids=one_each("ids", ids, len(records)).astype(str).astype(object))
+
+
+def _read(chunks: Iterable[Records]) -> Records:
+    parts, size = [], 0
+    for chunk in chunks:
+        parts.append(chunk)
+        _check_size(size := size + len(chunk))
+    fields = _joined([{k: v for k, v in vars(part).items() if k != "columns"} for part in parts])
+    return Records(**fields, columns=_joined([part.columns for part in parts]))
+
+
+def _as_embeddings(source: Any) -> Embeddings:
+    if isinstance(source, Embeddings):
+        return source
+    if isinstance(source, Mapping):
+        raise ValueError("A report takes an array of vectors, not views.")
+    names = [str(name) for name in source.columns] if hasattr(source, "columns") else None
+    source = source.detach().cpu().double() if isinstance(source, Tensor) else source
+    values = np.atleast_1d(source.toarray() if issparse(source) else source)
+    return Embeddings(values, names, row_ids(1, len(values)), np.arange(1, len(values) + 1), {})
+
+
+def _lacks_smiles(records: Records) -> bool:
+    return not isinstance(records.items, Graphs) and any(
+        isinstance(item, Molecule) and not isinstance(item, str) for item in records.items
+    )
+
+
+def _joined(tables: Sequence[Table]) -> Table:
+    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+
+
+def _check_size(rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise ValueError(
+            f"A report holds at most {MAX_ROWS:,} rows, and this input has more. Report on a part "
+            "of it, or use `hyperood score`, which has no limit."
+        )
