@@ -157,7 +157,7 @@ def memory() -> Case:
 
 CASES: dict[str, Callable[[], Case]] = {
     "geoopt": lambda: beside_geoopt("cpu"),
-    "kmeans": lambda: chain(time_kmeans(4000, 10, 9), time_kmeans(200_000, 100, 3)),
+    "kmeans": lambda: chain(time_kmeans(4000, 10, 9), time_kmeans(200_000, 100, 7)),
     "geomstats": lambda: starmap(time_geomstats, [(1000, 16, 5), (5000, 128, 10)]),
     "nearest": lambda: starmap(
         time_nearest,

@@ -104,20 +104,21 @@ class _ChartPartition(Partition):
 
         def rank(rows: Tensor | slice) -> tuple[Tensor, Tensor]:
             terms = bounds.point_terms(self.chart.coordinates(self.x[rows]), self.origin)
-            return bounds.product(terms, targets).argmin(1), terms.mul_(self.masses[rows])
+            return bounds.product(terms, targets).argmin(1), terms
 
         if not len(self.labels):
             self.labels, self.sums = self.labels.new_empty(len(self.x)), torch.zeros_like(targets)
             for block in self._blocks(size):
-                self.labels[block], flows = rank(block)
-                self.sums.index_add_(0, self.labels[block], flows)
+                self.labels[block], terms = rank(block)
+                self.sums.index_add_(0, self.labels[block], terms.mul_(self.masses[block]))
             return True
         moved = False
         for rows in self._doubtful(located).split(size):
-            old, (new, flows) = self.labels[rows], rank(rows)
+            old, (new, terms) = self.labels[rows], rank(rows)
             if not old.equal(new):
-                flows.mul_((old != new)[:, None])
-                self.sums.index_add_(0, new, flows).index_add_(0, old, flows.neg_())
+                flows = terms.mul_(self.masses[rows] * (old != new)[:, None])
+                self.sums -= torch.zeros_like(targets).index_add_(0, old, flows)
+                self.sums.index_add_(0, new, flows)
                 self.labels[rows], moved = new, True
         return moved
 
