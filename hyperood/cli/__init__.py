@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from hyperood import __version__
-from hyperood.cli import demo, evaluate, fit, info, score
+from hyperood.cli import demo, evaluate, fit, info, nodes, report, score
 from hyperood.cli.terminal import describe_error, say
 
 app = typer.Typer(
@@ -21,7 +21,16 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for _command in (demo.demo, fit.fit, score.score, score.screen, evaluate.evaluate, info.info):
+for _command in (
+    demo.demo,
+    fit.fit,
+    score.score,
+    score.screen,
+    report.report,
+    nodes.nodes,
+    evaluate.evaluate,
+    info.info,
+):
     app.command()(_command)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from hyperood.data import Graphs, Records, pack
@@ -15,6 +16,7 @@ from hyperood.io.sources import PathLike
 
 # Rounding can depend on a chunk's other rows, so every run cuts its input at the same places.
 CHUNK_SIZE = 1024
+GRAPH_CHUNK_SIZE = 128  # other graphs are fewer and larger than molecules
 
 
 def read_whole(
@@ -50,8 +52,7 @@ def parse_whole(
     """Pack records for a graph detector, molecules on all cores. See `read_whole`."""
     parse = partial(parsed, detector.get_params()["standardize"])
     # Other graphs are packed together, since their commonest kind decides which are unreadable.
-    items = records.items
-    if isinstance(items, Graphs) or not any(isinstance(item, Molecule) for item in items):
+    if not _holds_molecules(records):
         return parse(records)
     parts: list[Any] = []
     for part in map_in_order(parse, in_chunks(records), workers):
@@ -65,13 +66,15 @@ def read_stream(detector: ItemDetector, path: PathLike, **reading: Any) -> Itera
     """Read a file in chunks, and leave its molecules unparsed."""
     if isinstance(detector, EmbeddingDetector):
         return in_chunks(read_whole(detector, path, **reading))
-    return _read_structures(partial(read_chunks, chunk_size=CHUNK_SIZE), path, reading)
+    chunks = _read_structures(partial(read_chunks, chunk_size=CHUNK_SIZE), path, reading)
+    return chain.from_iterable(map(in_chunks, chunks))
 
 
 def in_chunks(records: Records) -> Iterator[Records]:
     """Cut records into consecutive chunks; there is one even if there are no records."""
-    starts = range(0, len(records) or 1, CHUNK_SIZE)
-    return (records[start : start + CHUNK_SIZE] for start in starts)
+    vectors = getattr(records.items, "ndim", 1) == 2
+    size = CHUNK_SIZE if vectors or _holds_molecules(records) else GRAPH_CHUNK_SIZE
+    return (records[start : start + size] for start in range(0, len(records) or 1, size))
 
 
 def parsed(standardize: bool, records: Records) -> Records:
@@ -97,6 +100,12 @@ def vector_records(detector: EmbeddingDetector, table: Embeddings) -> Records:
             )
         values = values[:, [table.names.index(name) for name in known]]
     return Records(values, table.ids, table.rows, table.columns)  # type: ignore[arg-type]
+
+
+def _holds_molecules(records: Records) -> bool:
+    """Whether there are molecules still to parse."""
+    items = records.items
+    return not isinstance(items, Graphs) and any(isinstance(item, Molecule) for item in items)
 
 
 def _read_structures(read: Any, path: PathLike, reading: dict[str, Any]) -> Any:

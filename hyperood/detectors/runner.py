@@ -145,7 +145,7 @@ def score_file(
         "model": _model_digest(detector),
         "input": None if _is_stream(source) else content_digest(Path(source).expanduser()),
         "options": [alpha, {name: value for name, value in sorted(reading.items()) if value}],
-        "version": [__version__, feeding.CHUNK_SIZE],
+        "version": __version__,
     }
     journal_path = Path(f"{output}.partial")
     check_output(journal_path, source)
@@ -161,9 +161,9 @@ def score_file(
 
 def score_chunk(detector: ItemDetector, alpha: float, records: Records) -> Table:
     """Score one chunk. This is all that a worker does, on one machine or in a cluster."""
-    items = records.items
-    if isinstance(detector, EmbeddingDetector) and getattr(items, "ndim", 2) == 1:
-        items = np.array(list(items))  # type: ignore[arg-type]
+    items: Any = records.items
+    if isinstance(detector, EmbeddingDetector):
+        items = np.stack(items)  # vectors from an iterable come one by one
     found = detector.assess(items, on_error="keep")
     flags = detector.flag(found.p_values, alpha) if can_flag(detector, alpha) else None
     return result_table(records, found, flags)
@@ -221,7 +221,7 @@ def _numbered_chunks(items: Iterable) -> Iterator[Records]:
         raise ValueError("Pass one column of the table, such as table['smiles'], or an array.")
     items, row = iter(items), 1
     while chunk := list(islice(items, feeding.CHUNK_SIZE)):
-        yield Records.of(chunk, first_row=row)
+        yield from feeding.in_chunks(Records.of(chunk, first_row=row))
         row += len(chunk)
 
 
