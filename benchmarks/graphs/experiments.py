@@ -43,7 +43,7 @@ SWEEPS = {
 def departures(name: str, value: Any) -> dict[str, Any]:
     """Return the settings that give `HGOODD` this value: none for its default, which has run."""
     if name == "curvature" and value == 0:
-        return SPACES["Euclidean"]
+        return SPACES["Euclidean"]  # the same model, which Table III has run
     return {} if HGOODEncoder().get_params()[name] == value else {name: value}
 
 

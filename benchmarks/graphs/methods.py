@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-import hyperood
 from benchmarks.graphs.harness import Scorer, method
+from hyperood import HGOODD, GraphDetector
 from hyperood.data import Graphs
 from hyperood.detectors.graph import FAST_ENCODERS
-from hyperood.encoders import CountsEncoder, catalog
+from hyperood.encoders import CountsEncoder, HGOODEncoder
 
 ALONE, SCREEN, CONTRASTIVE = "`decision_function`", "`screen`", "`contrastive_score`"
 FLAGS = "`predict`"
@@ -18,7 +18,7 @@ ALPHA = 0.05
 @method("`GraphDetector`", sees_pool=[SCREEN])
 def default(train: Graphs, seed: int, standardize: bool = False, **settings: Any) -> Scorer:
     """The default detector, on molecules as they are given unless `standardize` is set."""
-    detector = hyperood.GraphDetector(standardize=standardize, random_state=seed, **settings)
+    detector = GraphDetector(standardize=standardize, random_state=seed, **settings)
     detector.fit(train)
     return lambda pool: _alone(detector, pool) | {SCREEN: detector.screen(pool).scores}
 
@@ -32,7 +32,7 @@ def fast(train: Graphs, seed: int, **settings: Any) -> Scorer:
 @method("Untrained `GraphDetector`", sees_pool=[SCREEN])
 def untrained(train: Graphs, seed: int, device: str = "cpu") -> Scorer:
     """The default detector, with its network left at the same initial weights."""
-    network = catalog.build("hgood-d", max_steps=0, device=device, random_state=seed)
+    network = HGOODEncoder(max_steps=0, device=device, random_state=seed)
     return default(train, seed, encoders=[network, *FAST_ENCODERS], device=device)
 
 
@@ -45,7 +45,7 @@ def counts(train: Graphs, seed: int, device: str = "cpu", **settings: Any) -> Sc
 @method("`HGOODD`", sees_pool=[CONTRASTIVE])
 def hgoodd(train: Graphs, seed: int, **settings: Any) -> Scorer:
     """The paper's model."""
-    detector = hyperood.HGOODD(standardize=False, random_state=seed, **settings).fit(train)
+    detector = HGOODD(standardize=False, random_state=seed, **settings).fit(train)
     return lambda pool: _alone(detector, pool) | {CONTRASTIVE: detector.contrastive_score(pool)}
 
 
@@ -55,6 +55,6 @@ def hgoodd_untrained(train: Graphs, seed: int, **settings: Any) -> Scorer:
     return hgoodd(train, seed, max_steps=0, **settings)
 
 
-def _alone(detector: Any, pool: Graphs) -> dict[str, np.ndarray]:
+def _alone(detector: GraphDetector | HGOODD, pool: Graphs) -> dict[str, np.ndarray]:
     found = detector.assess(pool)
     return {ALONE: found.scores, FLAGS: detector.flag(found.p_values, ALPHA)}
