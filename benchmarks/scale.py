@@ -164,7 +164,7 @@ def main() -> None:
     parser.add_argument("pieces", nargs="*", help=f"any of {', '.join(PIECES)}; by default all")
     parser.add_argument("--work", type=Path, help="a folder that keeps inputs and models")
     parser.add_argument("--results", type=Path, default=RESULTS, help="the folder for results")
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     results, data = Results("scale", arguments.results.resolve()), arguments.data.resolve()
     with tempfile.TemporaryDirectory() as temporary, chdir(arguments.work or temporary):
         for piece in arguments.pieces or PIECES:

@@ -27,8 +27,10 @@ once = partial(side_by_side, repeats=1, warmups=0)
 
 
 def call(*arguments: object) -> None:
-    """Run a `hyperood` command, and discard what it prints."""
-    subprocess.run([*HYPEROOD, *map(str, arguments)], check=True, capture_output=True)
+    """Run a `hyperood` command, and show what it prints only if it fails."""
+    result = subprocess.run([*HYPEROOD, *map(str, arguments)], capture_output=True, text=True)
+    if result.returncode:
+        raise RuntimeError(result.stderr)
 
 
 def molecules(rows: int, data: Path) -> tuple[str, str]:
