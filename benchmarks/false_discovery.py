@@ -34,24 +34,23 @@ class Case(NamedTuple):
     pool: int
 
 
-# Under the defaults, a pool of 200 with 5% OOD can hardly yield a discovery, so the other cases
-# hold out more and screen smaller pools.
+# Under the defaults a pool with 5% OOD can hardly yield a discovery, so one case holds out more.
 CASES = (
     Case("Gaussian", fits=100, calibration="auto", pool=200),
     Case("Gaussian", fits=100, calibration=0.3, pool=100),
-    Case("bbbp+bace", fits=10, calibration=0.3, pool=100),
+    Case("bbbp+bace", fits=10, calibration="auto", pool=200),
 )
 
 
 def gaussian(rng: np.random.Generator) -> tuple[np.ndarray, Draw]:
-    """Return 2,000 standard normal vectors, and pools whose OOD vectors are shifted on one axis."""
+    """Return 1,000 standard normal vectors, and pools whose OOD vectors are shifted on one axis."""
 
     def draw(truth: np.ndarray) -> np.ndarray:
         vectors = rng.normal(size=(len(truth), DIMENSION))
         vectors[:, 0] += SHIFT * truth
         return vectors
 
-    return draw(np.zeros(2000)), draw
+    return draw(np.zeros(1000)), draw
 
 
 def molecules(split: Split, rng: np.random.Generator) -> tuple[Graphs, Draw]:
