@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from hyperood.data.colors import graph_keys
 from hyperood.data.encodings import DEGREE_BINS, WALK_STEPS
 from hyperood.data.graphs import Graphs
 from hyperood.encoders.base import GraphEncoder
@@ -45,7 +46,7 @@ class HGOODEncoder(HGOODSettings, GraphEncoder):
         self.features_ = NodeFeatures().fit(graphs)
         graphs = self._affordable(graphs, rng)
         order = rng.permutation(len(graphs))
-        sample_size = 1 + np.searchsorted(graphs.costs[order].cumsum(), _SAMPLE_COST)
+        sample_size = 2 + np.searchsorted(graphs.costs[order].cumsum(), _SAMPLE_COST)
         data, sample = Batch.of(graphs, self.features_, self.device), graphs[order[:sample_size]]
         seed = int(rng.integers(2**31))
         with torch.random.fork_rng(devices=[]):
@@ -64,12 +65,12 @@ class HGOODEncoder(HGOODSettings, GraphEncoder):
                 before_epoch=self.objective_.refresh,
                 progress=progress,
             )
-        points = self._settle(graphs, sample)
+        self._settle(graphs, sample)
         self.objective_.refresh()
         hierarchies = self.objective_.hierarchies
         self.hierarchies_ = [[level.detach().cpu() for level in tree] for tree in hierarchies]
         del self.objective_
-        terms = self._terms(points[:, order[:MAX_NEGATIVES]])
+        terms = self._terms(graphs[order[:MAX_NEGATIVES]])
         self.term_spread_, self.term_mean_ = torch.std_mean(terms, 1, correction=0)
         self.views_ = HiddenViews.fit(self._map(graphs, _sums, 1), torch.tensor(graphs.sizes))
         self.novelty_ = NodeNovelty.fit(self._by_layer(next(sample.chunks())))
@@ -109,7 +110,7 @@ class HGOODEncoder(HGOODSettings, GraphEncoder):
 
     def contrastive_score(self, pool: Graphs) -> NDArray[np.float64]:
         """Return (G,) the scores of Eq. 23, with negatives from the pool."""
-        terms = self._terms(self.embed(pool)).double()
+        terms = self._terms(pool).double()
         if self.adaptive:
             terms = (terms - self.term_mean_[:, None]) / self.term_spread_[:, None].clamp(min=1e-6)
         return (terms[0] + self.prototype_weight * terms[1]).numpy()
@@ -155,17 +156,17 @@ class HGOODEncoder(HGOODSettings, GraphEncoder):
         count = len(graphs) * max(64, self.max_steps // 8) // batches
         return graphs if count >= len(graphs) else graphs[rng.choice(len(graphs), count, False)]
 
-    def _settle(self, graphs: Graphs, sample: Graphs) -> Tensor:
+    @torch.no_grad()
+    def _settle(self, graphs: Graphs, sample: Graphs) -> None:
         """Fix batch normalisation on a sample, then embed and remember every training graph."""
-        with torch.no_grad():
-            self.network_.train()(Batch.of(sample, self.features_, self.device))
+        batch = Batch.of(sample, self.features_, self.device)
+        self.network_.train().embed(batch, self.network_(batch))
         self.network_.eval()
-        points = self.embed(graphs)
-        self.objective_.remember(points)
-        return points
+        self.objective_.remember(self.embed(graphs))
 
-    def _terms(self, points: Tensor) -> Tensor:
-        return contrastive_terms(points, self.hierarchies_, self.manifold_, self.score_temperature)
+    def _terms(self, pool: Graphs) -> Tensor:
+        found = self.embed(pool), graph_keys(pool), self.hierarchies_
+        return contrastive_terms(*found, self.manifold_, self.score_temperature)
 
     def _by_layer(self, graphs: Graphs) -> Tensor:
         return self.node_states(graphs).unflatten(2, (self.layers, self.width))

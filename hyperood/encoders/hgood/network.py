@@ -12,6 +12,11 @@ from hyperood.manifolds import Manifold, to_manifold
 from hyperood.nn.gate import EdgeGate
 from hyperood.nn.gin import GIN
 
+# The gate starts by keeping about 95% of the edges, so early subgraphs are not mere noise.
+_FIRST_LOGIT = 3.0
+# Normalised states average 0, so their sums lose a graph's size. This shift gives it back.
+_READOUT_SHIFT = 2.0
+
 
 @dataclass(frozen=True)
 class Hidden:
@@ -39,12 +44,18 @@ class HGOODNetwork(nn.Module):
         self.feature_gin, self.structure_gin = (GIN(size, width, layers) for size in inputs)
         self.feature_head, self.structure_head = (
             nn.Sequential(
-                nn.Linear(layers * width, dimension), nn.ReLU(), nn.Linear(dimension, dimension)
+                nn.Linear(layers * width, dimension, bias=False),
+                # As in `GIN`, evaluation uses the moments of the last training call.
+                nn.BatchNorm1d(dimension, momentum=1.0),
+                nn.ReLU(),
+                nn.Linear(dimension, dimension),
             )
             for _ in inputs
         )
         self.extractor = GIN(inputs[0], width, layers) if settings.subgraph else None
         self.gate = EdgeGate(width, width, settings.gate_temperature) if settings.subgraph else None
+        if self.gate is not None:
+            nn.init.constant_(self.gate.logit.bias, _FIRST_LOGIT)
         # Outside the module tree: a model file stores the manifold once, by its description.
         self.lift = partial(to_manifold, manifold=manifold, clip=settings.clip)
 
@@ -71,11 +82,10 @@ class HGOODNetwork(nn.Module):
             (2, G, d) points of the structure view and of the subgraphs. With `whole`, a third
             set follows: the feature view of the whole graphs.
         """
-        sums = [batch.pool(hidden.features)]
+        states = [hidden.features]
         if whole:
-            sums.append(
-                batch.pool(self.feature_gin(batch.features, batch.adjacency, None, batch.real))
-            )
-        structure = self.structure_head(batch.pool(hidden.structure))
-        vectors = torch.cat([structure, self.feature_head(torch.cat(sums))])
+            states.append(self.feature_gin(batch.features, batch.adjacency, None, batch.real))
+        shift = _READOUT_SHIFT * batch.node_ptr.diff()[: len(batch.rows), None]
+        structure, *sums = (batch.pool(x) + shift for x in (hidden.structure, *states))
+        vectors = torch.cat([self.structure_head(structure), self.feature_head(torch.cat(sums))])
         return self.lift(vectors).unflatten(0, (1 + len(sums), len(batch.rows)))

@@ -2,7 +2,9 @@
 
 import math
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from hyperood.encoders.hgood.objective import prototype_term
@@ -14,13 +16,19 @@ _ROWS = 256
 
 
 def contrastive_terms(
-    points: Tensor, hierarchies: list[list[Tensor]], manifold: Manifold, temperature: float
+    points: Tensor,
+    keys: NDArray[np.int64],
+    hierarchies: list[list[Tensor]],
+    manifold: Manifold,
+    temperature: float,
 ) -> Tensor:
-    """Return (2, G) instance and prototype losses of a pool's (2, G, d) points."""
+    """Return (2, G) instance and prototype losses of a pool's (2, G, d) points.
+
+    Graphs with equal `keys` (G,) count as one negative. Keys are hashes, so the lowest are a
+    random sample that the pool's order cannot change.
+    """
     other, part = points
-    # Even steps through the sorted points give a sample that the pool's order cannot change.
-    ranks = torch.linspace(0, len(other) - 1, min(len(other), MAX_NEGATIVES), dtype=torch.float64)
-    negatives = other[other[:, -1].argsort()[ranks.round().long()]]
+    negatives = other[np.unique(keys, return_index=True)[1][:MAX_NEGATIVES]]
     terms = []
     for x, y in zip(part.split(_ROWS), other.split(_ROWS), strict=True):
         crowd = (cdist(x, negatives, manifold) / -temperature).logsumexp(1)

@@ -41,8 +41,8 @@ class HGOODSettings:
         random_state: The seed.
     """
 
-    epochs: int = 200
-    max_steps: int | None = 600
+    epochs: int = 60
+    max_steps: int | None = 500
     batch_size: int = 128
     learning_rate: float = 3e-3
     manifold: str = "poincare"
