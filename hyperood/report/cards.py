@@ -10,6 +10,7 @@ from rdkit import Chem
 from hyperood.data import Graphs
 from hyperood.data.atom_tables import ELEMENT
 from hyperood.data.colors import graph_keys
+from hyperood.detectors.base import ItemDetector
 from hyperood.detectors.embedding import EmbeddingDetector
 from hyperood.detectors.explanation import Explanation
 from hyperood.detectors.graph_base import BaseGraphDetector
@@ -17,7 +18,10 @@ from hyperood.manifolds import to_tangent
 from hyperood.report import depiction
 from hyperood.report.depiction import Diagram, Marks
 from hyperood.report.findings import Findings
+from hyperood.report.plots import core_of
+from hyperood.report.projection import sample_rows
 from hyperood.report.rendering import render
+from hyperood.scoring.views import select
 
 MAX_CARDS = 200
 
@@ -84,6 +88,15 @@ def top_cards(findings: Findings, count: int) -> list[Card]:
     return cards
 
 
+def usual_distance(detector: ItemDetector) -> float | None:
+    """Return the median distance from a calibration item to its nearest training item."""
+    core = core_of(detector)
+    if not core.n_calibration_:
+        return None
+    rows = sample_rows(core.n_calibration_, 200)
+    return float(np.median(core.neighbors(select(core.held_out_, rows), 1)[0]))
+
+
 def graph_card(found: Explanation) -> Card:
     """Return the card of an explanation."""
     item = tile(found.id, found.graph, "", Marks.of_scores(found.node_scores))
@@ -109,8 +122,8 @@ def _reasons(graph: Graphs, bank: Graphs) -> list[str]:
     noun, parts = ("molecule", "heavy atom") if graph.smiles[0] else ("graph", "node")
     if graph.smiles[0]:
         if new := _unseen(graph.labels[:, ELEMENT], bank.labels[:, ELEMENT]):
-            symbols = (Chem.GetPeriodicTable().GetElementSymbol(number) for number in new)
-            reasons.append(f"Contains {', '.join(symbols)}, which no known molecule has.")
+            names = " and ".join(map(_element, new))
+            reasons.append(f"Contains {names}, which no known molecule has.")
     elif any(map(_unseen, graph.labels.T, bank.labels.T)):
         reasons.append("Has a node label that no known graph has.")
     low, high = np.quantile(sizes, (0.01, 0.99), method="nearest")
@@ -120,6 +133,12 @@ def _reasons(graph: Graphs, bank: Graphs) -> list[str]:
             f"all known {noun}s have {f'{low:,} to ' * int(low < high)}{high:,}."
         )
     return reasons
+
+
+def _element(number: int) -> str:
+    table = Chem.GetPeriodicTable()
+    name = table.GetElementName(number).lower() if number else "an attachment point"
+    return f"{name} ({table.GetElementSymbol(number)})"
 
 
 def _unseen(values: NDArray[np.int64], known: NDArray[np.int64]) -> list[int]:

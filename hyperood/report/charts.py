@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from hyperood.report.cards import Card
 from hyperood.report.findings import Findings
-from hyperood.report.plots import bin_shares, score_bins, score_threshold
-from hyperood.report.projection import DiskMap, sample_rows
+from hyperood.report.plots import bin_shares, core_of, score_bins, score_threshold
+from hyperood.report.projection import DiskMap, Places, sample_rows
 
 _MOST_DOTS = 1000
 
@@ -40,7 +40,7 @@ class Histogram:
         scores, flags = findings.table["score"][readable], findings.flagged[readable]
         known, threshold = np.zeros(0), None
         if findings.ood_share is None:
-            known = getattr(detector, "core_", detector).calibration_scores_
+            known = core_of(detector).calibration_scores_
             if findings.summary.flagged is not None:
                 threshold = score_threshold(detector, alpha)
         elif flags.any() and not flags.all():
@@ -71,6 +71,15 @@ def disk(findings: Findings, cards: list[Card]) -> tuple[DiskMap, NDArray[np.int
     detector = findings.detector
     points = detector.embed(findings.items(positions))  # type: ignore[attr-defined]
     return DiskMap.of(detector.atlas(), points), positions  # type: ignore[attr-defined]
+
+
+def pins(places: Places) -> list[int]:
+    """Choose which of the cards' places get a number on the map: none may cover an earlier one."""
+    chosen: list[int] = []
+    for index, place in enumerate(places[:12]):
+        if (np.abs(places[chosen] - place) > 0.09).all():
+            chosen.append(index)
+    return chosen
 
 
 def _round_steps(low: float, high: float) -> list[float]:

@@ -83,9 +83,10 @@ class Diagram:
         hops = shortest_path(csr_array(shown))
         hops[np.isinf(hops)] = hops[np.isfinite(hops)].max() / 2 + 2
         # So small a patch of the hyperbolic plane is flat.
-        places = lay_out(hops * (0.1 / max(hops.max(), 1)))
+        hop = 0.1 / max(hops.max(), 1)
+        places = lay_out(hops * hop)
         places -= complex(*((part.min() + part.max()) / 2 for part in (places.real, places.imag)))
-        places /= max(np.abs(places.real).max(), np.abs(places.imag).max(), 1e-3)
+        places /= max(np.abs(places.real).max(), np.abs(places.imag).max(), hop)
         ends, numbers = np.stack(np.nonzero(np.triu(shown))), graph.source_nodes[nodes]
         note = f"{count:,} of {size:,} nodes shown" if count < size else ""
         return cls(places, ends, heat[nodes], marks.on_edges(numbers[ends]), numbers, note)
@@ -129,7 +130,7 @@ def _draw(canvas: str, smiles: str, marks: Marks | None, width: int, height: int
     options.useBWAtomPalette()
     options.clearBackground = options.includeMetadata = False
     options.fixedBondLength, options.padding = height / 8, 0.06
-    options.bondLineWidth, options.minFontSize, options.highlightRadius = height / 170, 5, 0.38
+    options.bondLineWidth, options.minFontSize, options.highlightRadius = height / 150, 5, 0.38
     with rdBase.BlockLogs():
         mol = Chem.RemoveHs(given, sanitize=False)
         mol.RemoveAllConformers()

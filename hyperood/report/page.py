@@ -20,7 +20,7 @@ from hyperood.detectors.runner import Summary
 from hyperood.io.atomic import atomic_write
 from hyperood.io.output import check_output
 from hyperood.report import charts
-from hyperood.report.cards import MAX_CARDS, top_cards
+from hyperood.report.cards import MAX_CARDS, top_cards, usual_distance
 from hyperood.report.findings import Findings, gather
 from hyperood.report.rendering import asset, render
 from hyperood.scoring import CalibrationWarning
@@ -97,6 +97,8 @@ def write_report(
         histogram=charts.Histogram.of(findings, alpha),
         disk=disk,
         dots=dots,
+        pins=charts.pins(disk.queries[: len(shown)]),
+        usual_distance=usual_distance(detector),
         cards=shown,
         table=table,
         kept=kept,
@@ -135,9 +137,10 @@ def _table_data(findings: Findings, kept: list[str]) -> str:
     columns = [
         _column("Row", "row", np.diff(table["row"], prepend=0).tolist()),
         _column("ID", "id", table["id"].tolist()),
-        _column("Result", "result", verdicts[codes].tolist()),
-        _column("Score", "score", _numbers(table["score"].round(4))),
     ]
+    if (codes != 2).any():
+        columns.append(_column("Result", "result", verdicts[codes].tolist()))
+    columns.append(_column("Score", "score", _numbers(table["score"].round(4))))
     if findings.detector.n_calibration_:
         columns.append(_column("p-value", "p", _numbers(table["p_value"].round(7))))
     columns.append(_column("Closest known", "text", table["nearest"].tolist()))

@@ -87,11 +87,15 @@ class DiskProjection:
 
     def __call__(self, points: Tensor) -> Places:
         """Return the (n,) places of (n, d) points."""
-        solver = np.linalg.pinv(_on_hyperboloid(self.places) * [1, -1, -1], 1e-4)
+        # In a plane, cosh(d) is linear in a point's coordinates. Far landmarks are weighted down.
+        known = _on_hyperboloid(self.places) * [1, -1, -1]
+        solver = np.linalg.pinv(known / known[:, :1], 1e-4) / known[:, 0]
         places = []
         for block in points.detach().cpu().split(_BLOCK):
             wanted = (self.scale * _distances(block, self.landmarks, self.manifold)) ** self.power
-            wanted = wanted.clip(max=_FARTHEST)
+            # A point beyond reach is brought nearer to all landmarks, which keeps its direction.
+            excess = (wanted.min(1, keepdims=True) - _FARTHEST / 2).clip(0)
+            wanted = (wanted - excess).clip(max=_FARTHEST)
             found = _from_hyperboloid(np.cosh(wanted) @ solver.T)
             for _ in range(_STEPS):
                 found = _relax(found, self.places, wanted)
@@ -161,14 +165,17 @@ def lay_out(apart: NDArray[np.float64]) -> Places:
     """Return (n,) places whose distances come close to the (n, n) given ones."""
     apart = apart.clip(max=_FARTHEST)
     # cosh(d) is minus the Minkowski product, so its eigenvectors are coordinates on a hyperboloid.
-    values, vectors = np.linalg.eigh(np.cosh(apart))
+    # Dividing by each row's size keeps the far points from deciding them.
+    sizes = np.cosh(np.median(apart, 1, keepdims=True))
+    values, vectors = np.linalg.eigh(np.cosh(apart) / sizes / sizes.T)
     axes = [-1, 0, 1 % len(apart)]
-    coordinates = vectors[:, axes] * np.sqrt((values[axes] * [1, -1, -1]).clip(0))
+    coordinates = sizes * vectors[:, axes] * np.sqrt((values[axes] * [1, -1, -1]).clip(0))
     # Points that start in one place would never part.
     jitter = np.random.default_rng(0).normal(0, 1e-6, coordinates.shape)
     places = _from_hyperboloid(coordinates + jitter)
     for _ in range(2 * _STEPS):
         places = _relax(places, places, apart)
+        places = _shift(places, -places.mean() / 2)  # or a few outliers would claim the centre
     return places
 
 

@@ -21,14 +21,14 @@ async function readColumns() {
 }
 
 const columns = await readColumns();
-const results = columns.find((column) => column.kind === "result").cells;
+const results = columns.find((column) => column.kind === "result")?.cells ?? [];
 const choices = [...document.querySelectorAll("[aria-pressed]")];
 const state = { sorted: [], matching: [], start: 0, result: "" };
 
 // Blank cells come last either way, and ties keep the file's order.
 function sort(column, descending) {
   const blank = (row) => column.cells[row] === null || column.cells[row] === "";
-  const rows = [...results.keys()];
+  const rows = [...column.cells.keys()];
   const keys = column.numeric ? Float64Array.from(column.cells, Number) : column.cells;
   const compare = column.numeric ? (a, b) => a - b : new Intl.Collator("en", { numeric: true }).compare;
   const sign = descending ? -1 : 1;
@@ -70,7 +70,7 @@ function turnTo(start) {
 
 function line(row) {
   const element = document.createElement("tr");
-  element.dataset.result = results[row];
+  element.dataset.result = results[row] ?? "";
   for (const { kind, cells, header } of columns) {
     const cell = element.insertCell();
     const value = cells[row] ?? "";
