@@ -41,7 +41,7 @@ class HGOODSettings:
         random_state: The seed.
     """
 
-    epochs: int = 60
+    epochs: int = 150
     max_steps: int | None = 500
     batch_size: int = 128
     learning_rate: float = 3e-3
