@@ -28,7 +28,12 @@ def api() -> str:
         names = [name for name in package.__all__ if name not in seen]
         seen.update(names)
         sections += [f"## {package.__name__}", str(package.__doc__)]
-        sections += [f"::: {package.__name__}.{name}" for name in names]
+        for name in names:
+            home = getattr(getattr(package, name), "__module__", "")
+            if home.startswith("geoopt"):
+                sections.append(f"### `{name}`\n\ngeoopt's class, imported without its warnings.")
+            else:
+                sections.append(f"::: {package.__name__}.{name}")
     return "\n\n".join(sections)
 
 

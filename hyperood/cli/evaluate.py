@@ -49,7 +49,7 @@ def evaluate(
         )
         with progress("Scoring"):
             found.append(detector.assess(items))
-    rows = {
+    rows: dict[str, list] = {
         "hyperood": [part.scores for part in found],
         "node count" if isinstance(items, Graphs) else "vector norm": baselines,
     }

@@ -79,7 +79,7 @@ def screen(
     pool = read_all(detector, input, workers, reading)
     check_table(output, len(pool))
     with progress("Screening"):
-        found = detector.screen(pool.items, fdr, on_error="keep")  # type: ignore[attr-defined]
+        found = detector.screen(pool.items, fdr, on_error="keep")
     table = result_table(pool, found, found.flagged if can_flag(detector, fdr) else None)
     write_table(output, [table])
     summary = Summary()

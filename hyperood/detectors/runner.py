@@ -141,7 +141,7 @@ def score_file(
     if output is None or _is_stream(output):
         write_table(output, counted(_score(detector, chunks, alpha, workers, scheduler)))
         return summary
-    run = {
+    run: dict[str, object] = {
         "model": _model_digest(detector),
         "input": None if _is_stream(source) else content_digest(Path(source).expanduser()),
         "options": [alpha, {name: value for name, value in sorted(reading.items()) if value}],

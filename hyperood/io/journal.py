@@ -50,7 +50,8 @@ class Journal:
         if error is None or isinstance(error, ValueError) or not self.chunks:
             self.path.unlink(missing_ok=True)
         else:
-            error.add_note(f"{self.rows:,} rows are kept in {self.path.name}: resume to go on.")
+            kept = f"{self.rows:,} rows are kept in {self.path.name}"
+            error.add_note(f"{kept}; run again with --resume (resume=True) to go on.")
 
     def __iter__(self) -> Iterator[Table]:
         """Read the tables back, up to one that was cut off."""
@@ -84,7 +85,7 @@ class Journal:
         if changed := [name for name in run if earlier.get(name) != run[name]]:
             raise ValueError(
                 f"Cannot resume: the {' and the '.join(changed)} changed since {self.path.name}"
-                " was written. Run without resuming to start anew."
+                " was written. Run without --resume to start anew."
             )
         return True
 
