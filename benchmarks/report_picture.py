@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from PIL import Image
+from rdkit import Chem
 
 from benchmarks.browser import chromium, open_report
 from hyperood import GraphDetector, demo_molecules
@@ -28,13 +29,15 @@ def named(*sets: tuple[str, list[str]]) -> Records:
 def main() -> None:
     """Fit the default detector, report on familiar and novel molecules, and take the picture."""
     train, familiar, novel = demo_molecules(2000, 500)
+    # Leave out the NCI's salts and fragments: an odd group shows best in a molecule of usual size.
+    novel = [s for s in novel if "." not in s and 18 <= Chem.MolFromSmiles(s).GetNumAtoms() <= 30]
     detector = GraphDetector().fit(named(("train", train)))
     with TemporaryDirectory() as folder, chromium() as browser:
         path = Path(folder, "report.html")
         write_report(detector, named(("WEHI", familiar), ("NCI", novel)), path, title="demo")
         size = {"width": WIDTH, "height": 800}
         page, _ = open_report(browser, path, viewport=size, device_scale_factor=1.5)
-        bottom = page.evaluate("document.querySelector('#card-2').getBoundingClientRect().bottom")
+        bottom = page.evaluate("document.querySelector('#card-1').getBoundingClientRect().bottom")
         clip = {"x": 0, "y": 0, "width": WIDTH, "height": bottom + 14}
         shot = Image.open(BytesIO(page.screenshot(full_page=True, clip=clip)))
     PICTURE.parent.mkdir(exist_ok=True)

@@ -24,6 +24,8 @@ from hyperood.report.rendering import render
 from hyperood.scoring.views import select
 
 MAX_CARDS = 200
+# Looking further for distinct items would parse a repetitive input all over again.
+_CANDIDATES = 10_000
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Card:
 def top_cards(findings: Findings, count: int) -> list[Card]:
     """Return cards for the highest scores. Identical items share one."""
     detector, table, readable = findings.detector, findings.table, findings.readable
-    ranked = readable[np.argsort(-table["score"][readable], kind="stable")]
+    ranked = readable[np.argsort(-table["score"][readable], kind="stable")[:_CANDIDATES]]
     chosen: dict[bytes, int] = {}
     for start in range(0, len(ranked), 256):
         if len(chosen) >= count:

@@ -69,8 +69,8 @@ def disk(findings: Findings, cards: list[Card]) -> tuple[DiskMap, NDArray[np.int
     others = np.setdiff1d(findings.readable, first)
     positions = np.append(first, others[sample_rows(len(others), _MOST_DOTS)])
     detector = findings.detector
-    points = detector.embed(findings.items(positions))  # type: ignore[attr-defined]
-    return DiskMap.of(detector.atlas(), points), positions  # type: ignore[attr-defined]
+    points = detector.embed(findings.items(positions))
+    return DiskMap.of(detector.atlas(), points), positions
 
 
 def pins(places: Places) -> list[int]:

@@ -44,8 +44,8 @@ class Marks:
         """Return the (e,) heat of (2, e) edges."""
         if self.edges is None:
             return self.nodes[ends].min(0)
-        codes = [[len(self.nodes), 1] @ np.sort(pairs, 0) for pairs in (ends, self.edges)]
-        return np.isin(*codes).astype(np.float64)  # type: ignore[call-arg]
+        asked, marked = ([len(self.nodes), 1] @ np.sort(pairs, 0) for pairs in (ends, self.edges))
+        return np.isin(asked, marked).astype(np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,8 +104,11 @@ class Diagram:
 
 
 def is_drawable_molecule(graph: Graphs) -> bool:
-    """Whether the graph is a molecule that is small enough for a structural formula."""
-    return bool(graph.smiles[0]) and len(graph.labels) <= MOST_NODES
+    """Whether it is a molecule that is small enough for a formula, with all its fragments."""
+    if not graph.smiles[0] or len(graph.labels) > MOST_NODES:
+        return False
+    given = to_molecule(graph.smiles[0])
+    return given.GetNumHeavyAtoms() <= MOST_NODES and given.GetNumAtoms() <= 4 * MOST_NODES
 
 
 def molecule_svg(smiles: str, marks: Marks | None, width: int, height: int) -> str:

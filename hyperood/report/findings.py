@@ -59,7 +59,7 @@ class Findings:
         if fdr is None:
             parts: Iterable[Table] = score_chunks(detector, records, alpha=alpha, workers=workers)
         else:
-            found = detector.screen(records.items, fdr, on_error="keep")  # type: ignore[attr-defined]
+            found = detector.screen(records.items, fdr, on_error="keep")
             flags, share = found.flagged if can_flag(detector, fdr) else None, found.ood_share
             parts = [result_table(records, found, flags)]
         for table in parts:

@@ -67,23 +67,25 @@ class DiskProjection:
 
     @classmethod
     def fit(cls, points: Tensor, manifold: Manifold) -> "DiskProjection":
-        """Lay out a sample of (n, d) points, at the legible scale that distorts least."""
+        """Lay out a sample of (n, d) points, at a scale that fills the disk."""
         landmarks = points[sample_rows(len(points), _LANDMARKS)].detach().cpu()
         apart = _distances(landmarks, landmarks, manifold)
         low, typical, high = np.quantile(apart[apart > 0] if apart.any() else 1, (0.1, 0.5, 0.9))
         power = float(np.clip(_CONTRAST / np.log(high / low + 1e-9), 1, _HIGHEST_POWER))
-        choices, chart = [(_LEGIBLE ** (1 / power) / typical, power)], chart_of(manifold)
-        if isinstance(chart, BallChart) and typical / chart.radius > _LEGIBLE / 2:
-            choices.append((float(1 / chart.radius), 1.0))
-        fits = {}
-        for scale, power in choices:
+
+        def attempt(scale: float, power: float) -> tuple["DiskProjection", float]:
             wanted = (scale * apart) ** power
             places = lay_out(wanted)
-            fit = cls(landmarks, manifold, places, float(scale), power)
-            fits[fit] = _stress(disk_distances(places), wanted)
-        # The true scale crowds the rim or the centre, which only a far better fit is worth.
-        first, *true_to_scale = fits
-        return next((fit for fit in true_to_scale if fits[fit] < fits[first] / 2), first)
+            stress = _stress(disk_distances(places), wanted)
+            return cls(landmarks, manifold, places, float(scale), power), stress
+
+        legible, stress = attempt(_LEGIBLE ** (1 / power) / typical, power)
+        chart = chart_of(manifold)
+        if not isinstance(chart, BallChart) or typical / chart.radius < _LEGIBLE / 2:
+            return legible
+        # The true curvature may crowd the rim, which only a far better fit is worth.
+        true_to_scale, its_stress = attempt(float(1 / chart.radius), 1.0)
+        return true_to_scale if its_stress < stress / 2 else legible
 
     def __call__(self, points: Tensor) -> Places:
         """Return the (n,) places of (n, d) points."""
@@ -220,5 +222,5 @@ def _distances(x: Tensor, y: Tensor, manifold: Manifold) -> NDArray[np.float64]:
 def _stress(drawn: NDArray[np.float64], true: NDArray[np.float64]) -> float:
     if not true.any():
         return 0.0
-    scale = np.vdot(drawn, true) / max(np.vdot(drawn, drawn), 1e-300)
+    scale = np.vdot(drawn, true) / (np.vdot(drawn, drawn) or 1.0)
     return float(np.linalg.norm(scale * drawn - true) / np.linalg.norm(true))

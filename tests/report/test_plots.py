@@ -154,6 +154,11 @@ def test_odd_molecules_are_drawn(chemist, smiles, ax):
     assert plot_graph(chemist.explain(smiles), "edges", ax=ax).images[0].get_array().any()
 
 
+@pytest.mark.parametrize("smiles", ["C" * 300, "CCO" + ".O" * 300, "CCO" + ".[H][H]" * 500])
+def test_a_molecule_too_large_for_a_formula_is_drawn_as_a_graph(smiles, ax):
+    assert plot_graph(smiles, ax=ax).collections and not ax.images
+
+
 def test_plot_graph_refuses_bad_arguments():
     with pytest.raises(ValueError, match="one graph, not 2"):
         plot_graph(["C", "CC"])
