@@ -5,15 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hyperood.data.demo import demo_molecules
-    from hyperood.data.demo import demo_molecules
     from hyperood.detectors.embedding import EmbeddingDetector
     from hyperood.detectors.graph import GraphDetector
     from hyperood.detectors.hgoodd import HGOODD
     from hyperood.detectors.lmn import LMN
     from hyperood.detectors.loading import load
     from hyperood.detectors.node import NodeDetector
-    from hyperood.encoders import GraphEncoder, PyGEncoder, check_encoder
     from hyperood.detectors.runner import score_chunks, score_file
+    from hyperood.encoders import GraphEncoder, PyGEncoder, check_encoder
     from hyperood.io import read_graphs
     from hyperood.scoring import View
 
@@ -28,7 +27,6 @@ __all__ = [
     "PyGEncoder",
     "View",
     "check_encoder",
-    "demo_molecules",
     "demo_molecules",
     "load",
     "read_graphs",

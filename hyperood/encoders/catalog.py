@@ -18,7 +18,7 @@ _NAMES = {kind: name for name, kind in BUILT_IN.items()}
 
 
 def build(item: str | GraphEncoder, **settings: Any) -> GraphEncoder:
-    """Return a copy of an encoder, or the built-in one of that name with the `settings` it takes."""
+    """Return a copy of an encoder, or the named built-in one with those `settings` it takes."""
     if not isinstance(item, str):
         if not callable(getattr(item, "transform", None)):
             raise ValueError(f"{item!r} is not an encoder; wrap a network in PyGEncoder(module).")

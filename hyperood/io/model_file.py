@@ -1,4 +1,4 @@
-"""The model file: one safetensors file whose header holds a JSON tree that points at its tensors."""
+"""The model file: safetensors, with a JSON tree in its header that points at the tensors."""
 
 import json
 import os

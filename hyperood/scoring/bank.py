@@ -64,6 +64,8 @@ class ViewBank:
             segments = torch.as_tensor(classes, device=points.device)
             centers = [midpoint(points, view.manifold, segments=segments)]
         k = min(n_neighbors, len(view) - 1)
+        if points is not view.points:
+            prototype_weight = 0  # those of a sparse view are only approximate
         raw = cls(view, centers, parents, k, prototype_weight, np.zeros(2), np.ones(2))
         sample = view[np.random.default_rng(random_state).permutation(len(view))[:_SAMPLE]]
         distances = raw._distances(sample, leave_out=1)[0]

@@ -25,7 +25,8 @@ class Whitener:
         """
         x = x.detach().cpu().double()
         mean, spread = x.mean(0), x.std(0, correction=0)
-        typical = spread[spread > 0].mean().nan_to_num(1.0)
+        varies = spread > 1e-5 * x.abs().mean(0)  # by more than rounding
+        typical = spread[varies].mean().nan_to_num(1.0)
         spread = spread + floor * typical
         standard = (x - mean) / spread
         values, vectors = torch.linalg.eigh(standard.T @ standard / len(x))

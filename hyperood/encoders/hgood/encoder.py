@@ -1,6 +1,6 @@
 """HGOOD-D as a graph encoder."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +20,7 @@ from hyperood.encoders.hgood.objective import Objective
 from hyperood.encoders.hgood.score import MAX_NEGATIVES, contrastive_terms
 from hyperood.encoders.hgood.settings import HGOODSettings
 from hyperood.encoders.hgood.training import Progress, Schedule, train
-from hyperood.encoders.hgood.views import HiddenViews
+from hyperood.encoders.hgood.views import HiddenViews, States
 from hyperood.manifolds import rebuild
 from hyperood.scoring.views import Views
 
@@ -72,7 +72,9 @@ class HGOODEncoder(HGOODSettings, GraphEncoder):
         del self.objective_
         terms = self._terms(graphs[order[:MAX_NEGATIVES]])
         self.term_spread_, self.term_mean_ = torch.std_mean(terms, 1, correction=0)
-        self.views_ = HiddenViews.fit(self._map(graphs, _sums, 1), torch.tensor(graphs.sizes))
+        self.views_ = HiddenViews.fit(
+            next(self._states(sample)), self._states(graphs), self.width, seed
+        )
         self.novelty_ = NodeNovelty.fit(self._by_layer(next(sample.chunks())))
         return self
 
@@ -83,8 +85,8 @@ class HGOODEncoder(HGOODSettings, GraphEncoder):
         return self.objective_(batch, points, hidden.kept)
 
     def transform(self, graphs: Graphs) -> Views:
-        """Return the whitened, pooled hidden states of the feature GIN and the structure GIN."""
-        return self.views_(self._map(graphs, _sums, 1), torch.tensor(graphs.sizes))
+        """Return the views "patterns" and "hidden" of both GINs' states; see `HiddenViews`."""
+        return self.views_(self._states(graphs), self.manifold_)
 
     def embed(self, graphs: Graphs) -> Tensor:
         """Return (2, G, d) points on `manifold_`: the structure view, and the subgraphs."""
@@ -92,11 +94,7 @@ class HGOODEncoder(HGOODSettings, GraphEncoder):
 
     def node_states(self, graphs: Graphs) -> Tensor:
         """Return (2, N, layers * width) hidden states: the feature GIN's, the structure GIN's."""
-
-        def states(batch: Batch, hidden: Hidden) -> Tensor:
-            return torch.stack([hidden.features, hidden.structure])
-
-        return self._map(graphs, states, 1)
+        return torch.cat([torch.stack(part[1:]).cpu() for part in self._states(graphs)], 1)
 
     def node_scores(self, graphs: Graphs) -> NDArray[np.floating]:
         """Return (N,) how far each node's hidden state is from the nearest training node's."""
@@ -177,6 +175,8 @@ class HGOODEncoder(HGOODSettings, GraphEncoder):
         batches = (Batch.of(part, self.features_, self.device) for part in graphs.chunks())
         return torch.cat([read(batch, self.network_(batch)).cpu() for batch in batches], axis)
 
-
-def _sums(batch: Batch, hidden: Hidden) -> Tensor:
-    return torch.stack([batch.pool(hidden.features), batch.pool(hidden.structure)])
+    @torch.no_grad()
+    def _states(self, graphs: Graphs) -> Iterator[States]:
+        for part in graphs.chunks():
+            hidden = self.network_(Batch.of(part, self.features_, self.device))
+            yield States(part, hidden.features, hidden.structure)
