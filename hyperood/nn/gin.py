@@ -101,29 +101,23 @@ class _Fused(torch.autograd.Function):
     def forward(
         ctx: Any, gin: GIN, taped: bool, x: Tensor, adjacency: Adjacency, *learned: Tensor
     ) -> Tensor:
-        weight, _, matrices, vectors = learned
-        layers, _, width = vectors.shape
-        tape = x.new_empty(layers if taped else 1, 3, len(x), width)
-        states = x.new_empty(len(x), layers, width)
+        layers, _, width = gin.vectors.shape
+        tape = x.new_empty(layers if taped else 1, 2, len(x), width)
+        states, scratch = x.new_empty(len(x), layers, width), x.new_empty(len(x), width)
         inputs = _arrays(x, adjacency.edge_ptr, adjacency.neighbors, *learned, gin.moments)
-        gin_kernels.forward(*inputs, gin.training, tape.numpy(), states.numpy())
+        gin_kernels.forward(*inputs, gin.training, *_arrays(tape, states, scratch))
         ctx.adjacency = adjacency
-        ctx.save_for_backward(x, weight, matrices, vectors, gin.moments.clone(), tape, states)
+        ctx.save_for_backward(x, *learned, gin.moments.clone(), tape, states)
         return states
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        (x, weight, matrices, vectors, *saved), adjacency = ctx.saved_tensors, ctx.adjacency
-        weighted, width = ctx.needs_input_grad[4], vectors.shape[2]
-        grad_weight = x.new_zeros(len(weight) if weighted else 0)
-        grads = (
-            x.new_empty(x.shape[1], width),
-            torch.empty_like(matrices),
-            torch.empty_like(vectors),
-        )
-        transposed = weight.index_select(0, adjacency.reverse), matrices.mT.contiguous()
-        inputs = x, adjacency.edge_ptr, adjacency.neighbors, *transposed, vectors, *saved
-        work = x.new_zeros(3, len(x), width)
-        gin_kernels.backward(*_arrays(*inputs, grad.contiguous(), work, grad_weight, *grads))
+        (x, weight, *saved), adjacency = ctx.saved_tensors, ctx.adjacency
+        weighted, grads = ctx.needs_input_grad[4], [torch.empty_like(p) for p in saved[:3]]
+        grad_weight = x.new_empty(len(weight) if weighted else 0)
+        work = x.new_empty(3, len(x), grad.shape[2])
+        opposite = weight.index_select(0, adjacency.reverse)
+        inputs = x, adjacency.edge_ptr, adjacency.neighbors, opposite, *saved, grad.contiguous()
+        gin_kernels.backward(*_arrays(*inputs, work, grad_weight, *grads))
         return None, None, None, None, grad_weight if weighted else None, *grads

@@ -3,7 +3,7 @@
 Arrays are float32 with contiguous rows, and the width H is a multiple of 16. With L layers:
 `matrices` is (2L - 1, H, H), each layer's second matrix and then the next layer's first;
 `vectors` is (L, 4, H), the two biases and batch normalisation's gain and shift; `moments` is
-(L, 2, H), its mean and variance; `tape` is (L, 3, N, H), what the backward pass needs again.
+(L, 2, H), its mean and variance; `tape` is (L, 2, N, H), what the backward pass needs again.
 """
 
 import numpy as np
@@ -22,20 +22,28 @@ Indices = NDArray[np.int64]
 @njit(cache=True, nogil=True)
 def _product(x: Floats, matrix: Floats, out: Floats) -> None:
     """out = x @ matrix, eight rows at a time to hide the latency of each multiply-add."""
-    last = len(x) - 1
-    for i in range(0, len(x), 8):
-        i1, i2, i3, i4 = min(i + 1, last), min(i + 2, last), min(i + 3, last), min(i + 4, last)
-        i5, i6, i7 = min(i + 5, last), min(i + 6, last), min(i + 7, last)
+    for i in range(0, len(x) - 7, 8):
         for j in range(0, matrix.shape[1], LANES):
             a = b = c = d = e = f = g = h = splat(0)
             for k in range(len(matrix)):
-                row = load(matrix, k, j)
-                a, b = a + splat(x[i, k]) * row, b + splat(x[i1, k]) * row
-                c, d = c + splat(x[i2, k]) * row, d + splat(x[i3, k]) * row
-                e, f = e + splat(x[i4, k]) * row, f + splat(x[i5, k]) * row
-                g, h = g + splat(x[i6, k]) * row, h + splat(x[i7, k]) * row
-            for v, value in ((i, a), (i1, b), (i2, c), (i3, d), (i4, e), (i5, f), (i6, g), (i7, h)):
-                store(out, v, j, value)
+                row, v = load(matrix, k, j), max(i, 0)  # tells LLVM that no index wraps around
+                a, b = a + splat(x[v, k]) * row, b + splat(x[v + 1, k]) * row
+                c, d = c + splat(x[v + 2, k]) * row, d + splat(x[v + 3, k]) * row
+                e, f = e + splat(x[v + 4, k]) * row, f + splat(x[v + 5, k]) * row
+                g, h = g + splat(x[v + 6, k]) * row, h + splat(x[v + 7, k]) * row
+            for offset, value in enumerate((a, b, c, d, e, f, g, h)):
+                store(out, i + offset, j, value)
+    for i in range(len(x) - len(x) % 8, len(x)):
+        for j in range(0, matrix.shape[1], LANES):
+            a = splat(0)
+            for k in range(len(matrix)):
+                a += splat(x[i, k]) * load(matrix, k, j)
+            store(out, i, j, a)
+
+
+@njit(cache=True, nogil=True)
+def _transpose(matrix: Floats) -> Floats:
+    return matrix.T.copy()
 
 
 @njit(cache=True, nogil=True)
@@ -101,11 +109,15 @@ def forward(
     measure: bool,
     tape: Floats,
     states: Floats,
+    projected: Floats,
 ) -> None:
-    """Fill `states` (N, L, H), and `moments` if `measure`. A tape of length 1 is reused."""
+    """Fill `states` (N, L, H), and `moments` if `measure`. A tape of length 1 is reused.
+
+    `projected` (N, H) is scratch space.
+    """
     for layer in range(len(vectors)):
         saved = tape[layer % len(tape)]
-        projected, hidden, output, state = saved[0], saved[1], saved[2], states[:, layer]
+        hidden, output, state = saved[0], saved[1], states[:, layer]
         if layer:
             _product(states[:, layer - 1], matrices[2 * layer - 1], projected)
         else:
@@ -156,6 +168,7 @@ def backward(
     ptr: Indices,
     neighbors: Indices,
     weight: Floats,
+    first: Floats,
     matrices: Floats,
     vectors: Floats,
     moments: Floats,
@@ -170,16 +183,22 @@ def backward(
 ) -> None:
     """Fill the `grad_` arrays from `grad_states`; an empty `grad_weight` is skipped.
 
-    `weight` and `matrices` come transposed. `work` (3, N, H) and `grad_weight` come zeroed.
+    `weight` is that of each edge's opposite. `work` (3, N, H) is scratch space.
     """
-    grad, grad_hidden, grad_projected = work[0], work[1], work[2]
+    grad, grad_hidden, projected = work[0], work[1], work[2]
+    grad.fill(0)
+    grad_weight.fill(0)
     for layer in range(len(vectors) - 1, -1, -1):
-        projected, hidden, output = tape[layer, 0], tape[layer, 1], tape[layer, 2]
+        hidden, output = tape[layer, 0], tape[layer, 1]
+        inputs = states[:, layer - 1] if layer else x
+        matrix = matrices[2 * layer - 1] if layer else first
         _through_normalisation(
             grad, grad_states[:, layer], output, vectors[layer], moments[layer], grad_vectors[layer]
         )
         _product(hidden.T, grad, grad_matrices[2 * layer])
-        _product(grad, matrices[2 * layer], grad_hidden)
+        _product(grad, _transpose(matrices[2 * layer]), grad_hidden)
+        if len(grad_weight):
+            _product(inputs, matrix, projected)
         for j in range(0, grad.shape[1], LANES):
             bias = splat(0)
             for v in range(len(x)):
@@ -190,9 +209,7 @@ def backward(
                     for e in range(np.uint64(ptr[v]), np.uint64(ptr[v + 1])):
                         grad_weight[e] += total(value * load(projected, neighbors[e], j))
             store(grad_vectors[layer], 0, j, bias)
-        _aggregate(grad_hidden, ptr, neighbors, weight, grad_projected)
+        _aggregate(grad_hidden, ptr, neighbors, weight, projected)
+        _product(inputs.T, projected, grad_matrices[2 * layer - 1] if layer else grad_first)
         if layer:
-            _product(states[:, layer - 1].T, grad_projected, grad_matrices[2 * layer - 1])
-            _product(grad_projected, matrices[2 * layer - 1], grad)
-        else:
-            _product(x.T, grad_projected, grad_first)
+            _product(projected, _transpose(matrix), grad)
