@@ -9,7 +9,7 @@ from statistics import median
 from time import perf_counter
 
 import torch
-from torch_geometric.data import Data
+from torch_geometric.data import Data, InMemoryDataset
 
 from benchmarks.graphs.datasets import load_set
 from benchmarks.measure import side_by_side
@@ -31,6 +31,7 @@ def time_hgoodd(graphs: list[Data], device: str, repeats: int) -> dict[str, Row]
     """Return the median seconds of an epoch, and of preparing and scoring all graphs.
 
     After each of our epochs, which include their clustering, the reference runs one of its own.
+    The reference always gets a list, which is its faster input.
     """
     wait = torch.get_device_module(device).synchronize
     plain, prepared = PlainHGOODD(device), add_views(graphs)
@@ -50,13 +51,18 @@ def time_hgoodd(graphs: list[Data], device: str, repeats: int) -> dict[str, Row]
         "ours": median(end - start for start, end in zip(starts, ends[1:], strict=False)),
         "theirs": median(start - end for end, start in zip(ends[1:], starts[1:], strict=True)),
     }
+    dataset = InMemoryDataset()
+    dataset.data, dataset.slices = InMemoryDataset.collate(graphs)
     scorers = {
-        "ours": lambda: encoder.contrastive_score(pack(graphs)),
+        "a PyG data set": lambda: encoder.contrastive_score(pack(dataset)),
+        "a list of `Data`": lambda: encoder.contrastive_score(pack(graphs)),
         "theirs": lambda: plain.score(add_views(graphs)).cpu(),
     }
-    return {
-        "A training epoch, with clustering": epoch,
-        "Preparing and scoring": side_by_side(scorers, repeats, warmups=0),
+    seconds = side_by_side(scorers, repeats, warmups=0)
+    theirs = seconds.pop("theirs")
+    return {"A training epoch, with clustering": epoch} | {
+        f"Preparing and scoring {form}": {"ours": ours, "theirs": theirs}
+        for form, ours in seconds.items()
     }
 
 

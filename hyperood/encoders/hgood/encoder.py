@@ -163,7 +163,9 @@ class HGOODEncoder(HGOODSettings, GraphEncoder):
         self.objective_.remember(self.embed(graphs))
 
     def _terms(self, pool: Graphs) -> Tensor:
-        found = self.embed(pool), graph_keys(pool), self.hierarchies_
+        # Both read a chunk's structural encoding, which is then computed once.
+        points, keys = zip(*((self.embed(g), graph_keys(g)) for g in pool.chunks()), strict=True)
+        found = torch.cat(points, 1), np.concatenate(keys), self.hierarchies_
         return contrastive_terms(*found, self.manifold_, self.score_temperature)
 
     def _by_layer(self, graphs: Graphs) -> Tensor:

@@ -11,7 +11,7 @@ from hyperood.encoders.hgood.objective import prototype_term
 from hyperood.manifolds import Manifold, cdist, distance
 
 # A larger pool gives a sample of its graphs as negatives, which keeps the cost linear.
-MAX_NEGATIVES = 2048
+MAX_NEGATIVES = 1024
 _ROWS = 256
 
 
