@@ -1,0 +1,1 @@
+"""Open-set node classification: `python -m benchmarks.nodes DATA_FOLDER`."""

@@ -1,0 +1,244 @@
+"""One large graph from an edge list, a feature table and a label table, joined by node ids."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hyperood.io.cells import Row
+from hyperood.io.columns import edge_columns, id_fields
+from hyperood.io.headers import is_missing, is_number, plain
+from hyperood.io.sources import PathLike
+from hyperood.io.tables import Table, read_table
+
+_ID_NAMES = ("id", "node", "node id", "node name", "vertex", "vertex id")
+_LABEL_NAMES = ("label", "class", "category", "target")
+_EDGE_NAMES = ("source", "src", "from", "node1", "from node id")
+_NO_LABEL = ("unknown", "unlabeled", "unlabelled")
+
+
+@dataclass(frozen=True, eq=False)
+class NodeTables:
+    """N nodes, in a form that the node detectors take in place of a PyG `Data`.
+
+    Nodes are numbered in the order of their ids, so that the order of rows changes no result.
+
+    Attributes:
+        ids: (N,) object array of str.
+        order: (N,) The nodes in the order in which the files name them.
+        edge_index: (2, E) node numbers.
+        x: (N, F) features, or None.
+        feature_names: The F column names, or None.
+        y: (N,) positions in `class_names`, or -1 for a node without a label.
+        class_names: The labels as they are written.
+    """
+
+    ids: NDArray[np.object_]
+    order: NDArray[np.int64]
+    edge_index: NDArray[np.int64]
+    x: NDArray[np.float64] | None
+    feature_names: list[str] | None
+    y: NDArray[np.int64]
+    class_names: list[str]
+
+    @property
+    def train_mask(self) -> NDArray[np.bool_]:
+        """(N,) Which nodes have a label."""
+        return self.y >= 0
+
+
+def read_node_tables(
+    edges: PathLike,
+    features: PathLike | None = None,
+    labels: PathLike | None = None,
+    *,
+    id_column: str | None = None,
+    label_column: str | None = None,
+    feature_names: Sequence[str] | None = None,
+) -> NodeTables:
+    """Join the tables. Each may be delimited text, an Excel workbook or Parquet.
+
+    Args:
+        edges: The two ends of an edge in each row.
+        features: An id and numbers for each node. Without it, the other tables name the nodes.
+        labels: An id and a class for some nodes. It may be the same file as `features`.
+        id_column: The column of ids in `features` and `labels`, by name or by number from 1.
+        label_column: The column of classes.
+        feature_names: The columns to read as features, in order; by default all numeric ones.
+
+    Raises:
+        ValueError: With the file and line of an unknown or repeated id, or of a bad number.
+    """
+    nodes: dict[str, int] = {}
+    x = names = None
+    if features is not None:
+        taken = label_column if labels == features else None
+        nodes, x, names = _read_features(features, id_column, taken, feature_names)
+    edge_index = _read_edges(edges, nodes, features)
+    labelled = (
+        {} if labels is None else _read_labels(labels, nodes, features, id_column, label_column)
+    )
+    class_names = sorted(set(labelled.values()))
+    position = {name: index for index, name in enumerate(class_names)}
+    y = np.array([position[labelled[n]] if n in labelled else -1 for n in range(len(nodes))])
+    ids = np.array(list(nodes), object)
+    by_id = ids.argsort()
+    order = by_id.argsort()
+    x = None if x is None else x[by_id]
+    return NodeTables(ids[by_id], order, order[edge_index], x, names, y[by_id], class_names)
+
+
+def _read_features(
+    path: PathLike, id_column: str | None, label_column: str | None, wanted: Sequence[str] | None
+) -> tuple[dict[str, int], NDArray[np.float64], list[str] | None]:
+    table = read_table(path, header_names=_header_names(id_column))
+    key, names = _id_column(table, id_column), table.names
+    if wanted is not None and names is not None and list(wanted) != names[key + 1 :]:
+        columns = [table.column(name) for name in wanted]
+    else:
+        columns = _feature_columns(table, key, label_column)
+    lines, (ids,), values = _read(table, [key], columns)
+    nodes: dict[str, int] = {}
+    for row, name in enumerate(ids):
+        if not name:
+            raise table.source.error(f"there is no id under {table.label(key)}", lines[row])
+        if nodes.setdefault(name, row) != row:
+            raise table.source.error(
+                f"the id {name!r} under {table.label(key)} is also on line {lines[nodes[name]]}; "
+                "keep one row for each node, or choose another column with --id-column",
+                lines[row],
+            )
+    return nodes, values, names and [names[column] for column in columns]
+
+
+def _feature_columns(table: Table, key: int, label_column: str | None) -> list[int]:
+    """Return the columns of numbers, without classes: those would give the answer away."""
+    names = table.names or []
+    skipped = {key, *(c for c, name in enumerate(names) if plain(name) in _LABEL_NAMES)}
+    skipped |= {table.column(label_column)} if label_column else set()
+    skipped |= {0} if names[:1] == [""] else set()  # row numbers, as pandas and R write them
+    free = [column for column in range(table.width) if column not in skipped]
+    # A column with any number in it is read, so that its other cells are reported.
+    words = [c for c in free if table.values(c) and not any(map(_has_no_words, table.values(c)))]
+    if len(words) == len(free):
+        raise table.source.error(f"there are no columns of numbers; {table.describe()}")
+    if words:
+        _warn(table, f"left out {', '.join(map(table.label, words[:8]))}: features must be numbers")
+    return [column for column in free if column not in words]
+
+
+def _read_edges(path: PathLike, nodes: dict[str, int], known: PathLike | None) -> NDArray[np.int64]:
+    table = read_table(path, header_names=_EDGE_NAMES)
+    ends = edge_columns(table) or ((0, 1) if table.width == 2 else None)
+    if ends is None:
+        raise table.source.error(f"name two columns source and target; {table.describe()}")
+    if table.names and (weight := table.find(("weight",))) is not None:
+        _warn(table, f"left out {table.label(weight)}: every edge counts the same")
+    _skip_unfamiliar_header(table, ends, nodes)
+    lines, columns, _ = _read(table, ends)
+    return np.array([_numbered(table, lines, ids, nodes, known) for ids in columns], np.int64)
+
+
+def _read_labels(
+    path: PathLike,
+    nodes: dict[str, int],
+    known: PathLike | None,
+    id_column: str | None,
+    label_column: str | None,
+) -> dict[int, str]:
+    table = read_table(path, header_names=(*_header_names(id_column, label_column), *_LABEL_NAMES))
+    column = table.column(label_column) if label_column else table.find(_LABEL_NAMES)
+    key = _id_column(table, id_column, column)
+    if column is None and table.width != 2:
+        raise table.source.error(f"choose the classes with --label-column; {table.describe()}")
+    column = 1 - key if column is None else column
+    _skip_unfamiliar_header(table, [key], nodes)
+    lines, (ids, cells), _ = _read(table, [key, column])
+    blanks = {cell for cell in set(cells) if is_missing(cell) or cell.lower() in _NO_LABEL}
+    if set(cells) - blanks - {"-1", "1", "+1"}:  # beside 1 alone, -1 is a class
+        blanks |= {"-1", "-1.0"}
+    if marks := sorted(blanks.intersection(cells) - {""}):
+        _warn(table, f"took {' and '.join(map(repr, marks))} to mean that a node has no label")
+    found: dict[int, tuple[str, int]] = {}
+    for node, cell, line in zip(
+        _numbered(table, lines, ids, nodes, known), cells, lines, strict=True
+    ):
+        if cell not in blanks and (first := found.setdefault(node, (cell, line)))[0] != cell:
+            raise table.source.error(
+                f"{list(nodes)[node]!r} is labelled {cell!r} here and {first[0]!r} on line "
+                f"{first[1]}; keep one label for each node",
+                line,
+            )
+    if len(found) < 2:
+        raise table.source.error(f"fewer than two nodes have a class under {table.label(column)}")
+    return {node: cell for node, (cell, _) in found.items()}
+
+
+def _header_names(*given: str | None) -> tuple[str, ...]:
+    return (*_ID_NAMES, *(name for name in given if name and not name.isdecimal()))
+
+
+def _id_column(table: Table, given: str | None, taken: int | None = None) -> int:
+    """Return the column that was asked for, the best named, or the first."""
+    if given is not None:
+        return table.column(given)
+    names = table.names or []
+    ranked = ([c for c, name in enumerate(names) if plain(name) == plain(n)] for n in _ID_NAMES)
+    found = next(filter(None, ranked), None) or [c for c in id_fields(names) if c < 2]
+    first = int(taken == 0 and table.width > 1)
+    return table.only(found or [first], "the id", "choose one with --id-column") or 0
+
+
+def _skip_unfamiliar_header(table: Table, columns: Sequence[int], nodes: dict[str, int]) -> None:
+    """Take words for a header, such as citing,cited, if they stand above ids that are known."""
+    known = [[row[column] in nodes for column in columns] for row in table.sample[:2]]
+    first = [table.sample[0][column] for column in columns]
+    words = not any(letter.isdigit() for cell in first for letter in cell[-1:])
+    if table.names is None and len(known) == 2 and not any(known[0]) and all(known[1]) and words:
+        _warn(table, f"took {', '.join(map(repr, table.sample[0]))} for the header")
+        table.names = table.sample.pop(0)
+        next(table.rows)
+
+
+def _read(
+    table: Table, text: Sequence[int], numbers: Sequence[int] = ()
+) -> tuple[list[int], list[list[str]], NDArray[np.float64]]:
+    """Return the line of each record, and what `Table.read` returns."""
+    lines: list[int] = []
+
+    def noted(rows: Iterator[Row]) -> Iterator[Row]:
+        for row in rows:
+            lines.append(row[0])
+            yield row
+
+    table.rows = noted(table.rows)
+    return lines, *table.read(text, numbers)
+
+
+def _numbered(
+    table: Table, lines: list[int], ids: list[str], nodes: dict[str, int], known: PathLike | None
+) -> list[int]:
+    """Return each id's node. A new id is an error if the file `known` lists them all."""
+    if "" in ids:
+        raise table.source.error("an id is missing", lines[ids.index("")])
+    if known is None:
+        return [nodes.setdefault(name, len(nodes)) for name in ids]
+    try:
+        return [nodes[name] for name in ids]
+    except KeyError as error:
+        name = error.args[0]
+        raise table.source.error(
+            f"the id {name!r} is not in {known}, whose first id is {next(iter(nodes))!r}; "
+            "add its features there, or remove this row",
+            lines[ids.index(name)],
+        ) from None
+
+
+def _has_no_words(cell: str) -> bool:
+    return is_number(cell) or not any(map(str.isalpha, cell))
+
+
+def _warn(table: Table, text: str) -> None:
+    warnings.warn(f"{table.source.name}: {text}.", stacklevel=5)

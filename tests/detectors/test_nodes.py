@@ -1,0 +1,155 @@
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from torch_geometric.data import Batch, Data
+
+from benchmarks.nodes.datasets import accuracy, auroc, synthetic
+from hyperood import LMN, NodeDetector, load
+from hyperood.detectors import node
+from hyperood.nodes import Labels
+from hyperood.scoring import CalibrationWarning
+
+DATA = synthetic(800, 8000, features=96, classes=5)
+LABELLED = (DATA.train_mask | DATA.val_mask).numpy()
+FAMILIAR = ~DATA.ood.numpy()
+
+
+def changed(**values):
+    return Data(**DATA.to_dict() | values)
+
+
+def outputs(detector, data=DATA):
+    found = [
+        detector.decision_function(data),
+        detector.p_values(data),
+        *detector.class_proba(data).T,
+    ]
+    if isinstance(detector, NodeDetector):
+        screening = detector.screen(data)
+        found += [screening.scores, screening.p_values, screening.flagged]
+    return np.array(found)
+
+
+@pytest.fixture(
+    scope="module", params=[NodeDetector(), LMN(epochs=24, layers=4)], ids=["node", "lmn"]
+)
+def fitted(request):
+    return clone(request.param).fit(DATA)
+
+
+def test_it_finds_new_classes_and_names_the_known_ones(fitted):
+    assert auroc(DATA, fitted.decision_function(DATA)) > 75
+    assert accuracy(DATA, fitted.class_proba(DATA)) > 85
+    flags, classes = fitted.predict(DATA), fitted.classify(DATA)
+    assert flags[FAMILIAR & ~LABELLED].mean() < 0.15 < flags[~FAMILIAR].mean()
+    assert_array_equal(classes == -1, flags == 1)
+
+
+def test_labels_outside_the_masks_change_nothing(fitted):
+    y = torch.where(torch.from_numpy(LABELLED), DATA.y, 1000 - DATA.y.roll(1))
+    state = torch.get_rng_state()
+    assert_array_equal(outputs(clone(fitted).fit(changed(y=y)), changed(y=None)), outputs(fitted))
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_calibration_labels_change_no_p_value(fitted):
+    y, held = DATA.y.clone(), Labels.from_data(DATA, 800, 0.5, seed=0).calibration
+    y[held] = (y[held] + 1) % 3
+    other = clone(fitted).fit(changed(y=y))
+    assert_array_equal(other.p_values(DATA), fitted.p_values(DATA))
+    if isinstance(fitted, NodeDetector):
+        assert_array_equal(other.screen(DATA).p_values, fitted.screen(DATA).p_values)
+
+
+def test_a_saved_model_gives_the_same_results(fitted, tmp_path):
+    fitted.save(tmp_path / "model")
+    loaded = load(tmp_path / "model")
+    assert_array_equal(outputs(loaded), outputs(fitted))
+    assert loaded.info() == fitted.info() and loaded.get_params() == fitted.get_params()
+
+
+def test_a_score_depends_only_on_the_nodes_own_component(fitted):
+    both = Batch.from_data_list([changed(x=50 * DATA.x.flip(1)), DATA])
+    assert_allclose(fitted.decision_function(both)[800:], fitted.decision_function(DATA), rtol=1e-4)
+
+
+def test_loops_repeats_and_one_way_edges_change_nothing(fitted):
+    one_way = DATA.edge_index[:, DATA.edge_index[0] < DATA.edge_index[1]]
+    untidy = torch.cat([one_way, one_way[:, :50], torch.tensor([[3, 4], [3, 4]])], 1)
+    assert_array_equal(outputs(fitted, changed(edge_index=untidy)), outputs(fitted))
+
+
+def test_a_graph_without_edges_and_a_lone_node_are_scored(fitted):
+    none = torch.zeros(2, 0, dtype=torch.int64)
+    for data in (changed(edge_index=none), Data(DATA.x[:1], none)):
+        assert np.isfinite(fitted.decision_function(data)).all()
+
+
+def test_classes_keep_their_numbers_and_may_have_one_example(fitted):
+    y = 10 * DATA.y + 5
+    y[DATA.val_mask.nonzero()[0]] = 2
+    detector = clone(fitted).fit(changed(y=y[:, None]))
+    assert_array_equal(detector.classes_, [2, 5, 15, 25])
+    assert {-1, 5, 15, 25} <= set(detector.classify(DATA))
+
+
+def test_mistakes_are_named(fitted):
+    with pytest.raises(NotFittedError):
+        clone(fitted).class_proba(DATA)
+    with pytest.raises(ValueError, match="needs 96 features a node, not 3"):
+        fitted.decision_function(changed(x=DATA.x[:, :3]))
+    with pytest.warns(CalibrationWarning, match="smallest usable alpha"):
+        assert not fitted.predict(DATA, alpha=0.001).any()
+    with pytest.raises(ValueError, match="without calibration"):
+        clone(fitted).set_params(calibration=0).fit(DATA).p_values(DATA)
+
+
+def test_a_failed_fit_leaves_no_half_fitted_model():
+    detector = LMN(backbone="gat")
+    with pytest.raises(ValueError, match="backbone must be"):
+        detector.fit(DATA)
+    with pytest.raises(NotFittedError):
+        detector.decision_function(DATA)
+
+
+@pytest.mark.parametrize("x", [None, (DATA.x > 1).to_sparse()], ids=["none", "sparse"])
+def test_features_may_be_sparse_or_absent(x):
+    data = changed(x=x, val_mask=None)
+    assert auroc(data, NodeDetector().fit(data).screen(data).scores) > 85
+    assert accuracy(data, LMN(layers=4).fit(data).class_proba(data)) > 70
+
+
+def test_one_measurement_and_one_class_are_enough():
+    data = changed(x=torch.where(DATA.ood, 3, 1) + DATA.x[:, 0] / 4, y=DATA.y * 0)
+    detector = NodeDetector().fit(data)
+    assert auroc(data, detector.decision_function(data)) > 95
+    assert_array_equal(detector.class_proba(data), np.ones((800, 1)))
+    with pytest.raises(ValueError, match="two classes"):
+        LMN().fit(data)
+
+
+def test_two_labels_give_scores():
+    data = changed(train_mask=torch.arange(800) < 2, val_mask=None)
+    assert np.isfinite(NodeDetector().fit(data).decision_function(data)).all()
+
+
+@pytest.mark.parametrize("references", [4096, 100])
+def test_screen_flags_only_unlabelled_nodes_and_mostly_rightly(references, monkeypatch):
+    monkeypatch.setattr(node, "MAX_BANK", references)
+    found = NodeDetector().fit(DATA).screen(DATA, fdr=0.1)
+    assert not found.flagged[LABELLED].any()
+    assert FAMILIAR[found.flagged].mean() < 0.2 and found.flagged[~FAMILIAR].mean() > 0.7
+    assert found.ood_share == pytest.approx((~FAMILIAR)[~LABELLED].mean(), abs=0.2)
+    assert found.ids[0] == "0" and LABELLED[found.nearest.astype(int)].all()
+
+
+def test_a_model_of_a_clean_graph_screens_a_new_one():
+    first = torch.arange(800) < 400
+    old, new = DATA.subgraph(first & ~DATA.ood), DATA.subgraph(~first)
+    old.val_mask, old.train_mask = None, torch.ones(old.num_nodes, dtype=torch.bool)
+    detector = NodeDetector().fit(old)
+    assert auroc(new, detector.screen(new, fdr=0.5).scores) > 75
+    assert detector.predict(new)[~new.ood.numpy()].mean() < 0.15

@@ -1,0 +1,97 @@
+import pytest
+
+from hyperood.io.node_tables import read_node_tables
+
+CLEAN = {
+    "edges": "source,target\nb,a\na,c\n",
+    "features": "id,f,g\nb,1,2\na,3,4\nc,5,6\nd,7,8\n",
+    "labels": "id,label\na,x\nb,y\n",
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(options=None, **texts):
+        paths = {}
+        for name, text in (CLEAN | texts).items():
+            if text is not None:
+                paths[name] = tmp_path / f"{name}.csv"
+                paths[name].write_text(text, "utf-8")
+        return read_node_tables(**paths, **options or {})
+
+    return read
+
+
+def check(found):
+    assert found.ids[found.order].tolist() == ["b", "a", "c", "d"]
+    assert found.edge_index.tolist() == [[1, 0], [0, 2]]
+    assert found.x.tolist() == [[3, 4], [1, 2], [5, 6], [7, 8]]
+    assert found.y.tolist() == [0, 1, -1, -1] and found.class_names == ["x", "y"]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        {},
+        {"edges": "b a\na c\n", "features": "b 1 2\na 3 4\nc 5 6\nd 7 8\n", "labels": "a x\nb y\n"},
+        {"edges": "year;Target;Source\n1;a;b\n2;c;a\n"},
+        {"features": ",node,f,g,label\n0,b,1,2,1\n1,a,3,4,0\n2,c,5,6,\n3,d,7,8,\n"},
+        {"features": "\ufeffMy nodes\n\npaper;f;g\nb;1,0;2\na;3;4\nc;5;6\nd;7;8\n"},
+        {"labels": "Class,Node\nx,a\ny,b\n,c\nx,a\n"},
+    ],
+)
+def test_forms_of_the_same_graph(read, texts):
+    check(read(**texts))
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"),
+    [
+        ({"edges": "citing,cited\nb,a\na,c\n"}, "took 'citing', 'cited' for the header"),
+        ({"edges": "source,target,weight\nb,a,2\na,c,1\n"}, "left out 'weight'"),
+        ({"features": "id,f,g,note\nb,1,2,w\na,3,4,v\nc,5,6,\nd,7,8,u\n"}, "left out 'note'"),
+        ({"labels": "id,label\na,x\nb,y\nc,-1\nd,NA\n"}, "took '-1' and 'NA'"),
+    ],
+)
+def test_what_is_left_out_is_named(read, texts, message):
+    with pytest.warns(UserWarning, match=message):
+        check(read(**texts))
+
+
+def test_minus_one_is_a_class_beside_one_alone(read):
+    assert read(labels="id,label\na,-1\nb,1\n").class_names == ["-1", "1"]
+
+
+def test_one_file_may_hold_features_and_classes(tmp_path):
+    edges, nodes = tmp_path / "edges.csv", tmp_path / "nodes.csv"
+    edges.write_text(CLEAN["edges"])
+    nodes.write_text("id,kind,f,g\nb,y,1,2\na,x,3,4\nc,,5,6\nd,,7,8\n")
+    check(read_node_tables(edges, nodes, nodes, label_column="kind"))
+
+
+def test_without_features_the_other_tables_name_the_nodes(read):
+    found = read(features=None, edges="01,1\n1,2\n", labels="id,label\n01,x\n9,y\n")
+    assert found.x is None and found.ids.tolist() == ["01", "1", "2", "9"]
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"),
+    [
+        ({"edges": "source,target\nb,a\n\na,z\n"}, "edges.csv, line 4: the id 'z' is not in"),
+        ({"edges": "source,target\nb,a\na,\n"}, "line 3: an id is missing"),
+        ({"labels": "id,label\na,x\nz,y\n"}, "labels.csv, line 3: the id 'z' is not in"),
+        (
+            {"labels": "id,label\na,x\nb,y\na,y\n"},
+            "line 4: 'a' is labelled 'y' here and 'x' on line 2",
+        ),
+        ({"labels": "id,label\na,\nb,\n"}, "fewer than two nodes have a class"),
+        ({"labels": "id,p,q\na,x,1\nb,y,2\n"}, "--label-column"),
+        ({"features": "id,f\nb,1\na,2\nb,3\n"}, "line 4: the id 'b' under 'id' is also on line 2"),
+        ({"features": "id,f\nb,1\na,NaN\nc,3\n"}, "line 3: 'NaN' under 'f'"),
+        ({"features": "id,f\nb,1\na,high\nc,low\n"}, "line 3: 'high' under 'f'"),
+        ({"options": {"feature_names": ["f", "h"]}}, "no column 'h'"),
+    ],
+)
+def test_errors_name_the_row(read, texts, message):
+    with pytest.raises(ValueError, match=message):
+        read(**texts)
