@@ -160,7 +160,8 @@ class HGOODEncoder(HGOODSettings, GraphEncoder):
         batch = Batch.of(sample, self.features_, self.device)
         self.network_.train().embed(batch, self.network_(batch))
         self.network_.eval()
-        self.objective_.remember(self.embed(graphs))
+        rows = torch.arange(len(graphs), device=self.device)
+        self.objective_.remember(self.embed(graphs).to(self.device), rows)
 
     def _terms(self, pool: Graphs) -> Tensor:
         # Both read a chunk's structural encoding, which is then computed once.

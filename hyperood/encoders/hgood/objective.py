@@ -12,6 +12,9 @@ from hyperood.losses import adaptive_weights, bottleneck_loss, hierarchical_loss
 from hyperood.manifolds import Manifold
 from hyperood.nn import ManifoldEmbedding, Prototypes
 
+# Each epoch's k-means goes on from the last one's centres, so a few iterations keep up.
+_LLOYD_STEPS = 3
+
 
 class Objective(nn.Module):
     """Eq. 22 with the drop penalty. It learns nothing by gradient, and changes only in place.
@@ -35,7 +38,7 @@ class Objective(nn.Module):
         dimension = settings.dimension
         self.trees = [
             HierarchicalKMeans(
-                levels, manifold=manifold, tol=1e-2, warm_start=True, random_state=seed
+                levels, manifold=manifold, max_iter=_LLOYD_STEPS, warm_start=True, random_state=seed
             )
             for _ in range(2 if levels else 0)
         ]
@@ -50,10 +53,10 @@ class Objective(nn.Module):
         """For each view, the prototypes of each level."""
         return [prototypes.centers for prototypes in self.prototypes]
 
-    def remember(self, points: Tensor, rows: Tensor | None = None) -> None:
-        """Keep the (2, G, d) points of the training graphs at `rows`, or of all of them."""
-        for table, view in zip(self.embeddings, points, strict=False):
-            table.assign(view, rows)
+    def remember(self, points: Tensor, rows: Tensor) -> None:
+        """Keep the (2, G, d) points of the training graphs at `rows`."""
+        for table, view in zip(self.embeddings, points.detach(), strict=False):
+            table.weight.index_copy_(0, rows, view)
 
     def refresh(self) -> None:
         """Between epochs, cluster the remembered points (Eq. 17 and 18) and weigh the terms."""
@@ -79,8 +82,8 @@ class Objective(nn.Module):
         terms = torch.stack(
             [instance, prototype_term(part, other, self.hierarchies, manifold, temperature)]
         )
-        self.losses[:, batch.rows] = terms.detach()
-        self.remember(points.detach(), batch.rows)
+        self.losses.index_copy_(1, batch.rows, terms.detach())
+        self.remember(points, batch.rows)
         return loss + self.weights @ terms.mean(1)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.optim.adam import adam
 
 from hyperood.data.graphs import Graphs
 from hyperood.encoders.hgood.batches import PADDING_DEGREE, Batch
@@ -15,7 +16,7 @@ from hyperood.encoders.hgood.batches import PADDING_DEGREE, Batch
 # Batches of large or dense graphs shrink to this cost, but keep enough negatives.
 _BATCH_COST = 8192
 _FEWEST_GRAPHS = 8
-# A CUDA graph can be recorded once the libraries and the optimiser have allocated their state.
+# A CUDA graph can be recorded once the libraries have allocated their state.
 _EAGER_STEPS = 2
 
 Progress = Callable[[int, int], object]
@@ -85,17 +86,12 @@ def train(
     device = data.rows.device
     generator = torch.Generator(device).manual_seed(schedule.seed)
     rate = torch.tensor(learning_rate, device=device)
-    optimizer = torch.optim.Adam(parameters, rate, fused=True)
+    optimizer = _Adam(list(parameters), rate)
     capacity = schedule.capacity() if device.type == "cuda" else None
     data = data.padded(capacity[0]) if capacity else data
 
     def descend(rows: Tensor, noise: Tensor, nodes: int) -> None:
-        optimizer.zero_grad()
-        loss(data.take(rows, nodes, len(noise)), noise).backward()
-        # Adam insists on this flag while it is recorded, and warns of it at other times.
-        recording = rows.is_cuda and torch.cuda.is_current_stream_capturing()
-        optimizer.param_groups[0]["capturable"] = recording
-        optimizer.step()
+        optimizer.descend(loss(data.take(rows, nodes, len(noise)), noise))
 
     step, done = _Replay(descend, device) if capacity else descend, 0
     for epoch in schedule.epochs():
@@ -109,6 +105,36 @@ def train(
             done += 1
             if progress:
                 progress(done, schedule.steps)
+
+
+class _Adam:
+    """Torch's fused Adam. Its `Optimizer` class would add a second of imports to each fit."""
+
+    def __init__(self, parameters: list[Tensor], rate: Tensor) -> None:
+        self.parameters, self.rate = parameters, rate
+        self.means, self.squares = ([torch.zeros_like(p) for p in parameters] for _ in range(2))
+        self.steps = [torch.zeros_like(rate) for _ in parameters]
+
+    def descend(self, loss: Tensor) -> None:
+        """Take one step down `loss`."""
+        grads = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
+        with torch.no_grad():
+            adam(
+                self.parameters,
+                [grad.contiguous() for grad in grads],
+                self.means,
+                self.squares,
+                [],
+                self.steps,
+                fused=True,
+                amsgrad=False,
+                beta1=0.9,
+                beta2=0.999,
+                lr=self.rate,
+                weight_decay=0,
+                eps=1e-8,
+                maximize=False,
+            )
 
 
 class _Replay:
