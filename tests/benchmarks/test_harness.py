@@ -4,9 +4,11 @@ import pytest
 from benchmarks.graphs.__main__ import main
 from benchmarks.graphs.experiments import experiments
 from benchmarks.graphs.harness import METHODS, judge, method, plan, run
+from benchmarks.graphs.methods import ALONE, FLAGS
 from benchmarks.graphs.protocols import ANOMALY_SETS, PAIRS, TEN_ANOMALY_SETS, pair_split
 from benchmarks.graphs.summary import Column, Line, Summary, published
 from benchmarks.store import Results
+from hyperood.scoring import CalibrationWarning
 
 POOLS = {"first": 2, "random": 1, "swapped": 1, "rare": 1}
 
@@ -90,6 +92,7 @@ def test_the_command_writes_a_new_method_into_the_tables(root, tmp_path, fits, m
     assert "| Size, centred | yes | 5 | 100.0 ± 0.0 | not run |" in table
 
 
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")  # importing PyG
 @pytest.mark.parametrize(
     ("name", "settings"),
     [("tanimoto", {}), ("wl_kernel", {}), ("propagation_kernel", {}), ("ocgin", {"steps": 5})],
@@ -100,3 +103,13 @@ def test_a_baseline_scores_each_graph_alone(root, name, settings):
     for together, apart in zip(score(pool).values(), score(pool[2:4]).values(), strict=True):
         np.testing.assert_allclose(together[2:4], apart, rtol=1e-4)
         assert np.ptp(np.asarray(together)) > 0
+
+
+@pytest.mark.parametrize("name", ["untrained", "hgoodd_untrained"])
+def test_a_detector_gives_flags_and_the_pool_score_that_it_declares(root, name):
+    train, pool, truth = pair_split(root, "BZR+COX2", 0, first=True)
+    with pytest.warns(CalibrationWarning):
+        judged = judge(METHODS[name].fit(train, 0)(pool), truth)
+    assert list(judged["auc"]) == [ALONE, *METHODS[name].sees_pool]
+    assert judged["auc"][ALONE] == 100
+    assert list(judged["false_alarms"]) == [FLAGS]
