@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from hyperood.detectors.runner import score_chunks, score_file
     from hyperood.encoders import GraphEncoder, PyGEncoder, check_encoder
     from hyperood.io import read_graphs
+    from hyperood.report import write_report
     from hyperood.scoring import View
 
 __version__ = "0.1.0"
@@ -32,6 +33,7 @@ __all__ = [
     "read_graphs",
     "score_chunks",
     "score_file",
+    "write_report",
 ]
 
 # Loaded on first use, so that `hyperood --help` does not wait for torch.
@@ -46,9 +48,9 @@ _HOMES = {
     "View": "scoring",
     "check_encoder": "encoders",
     "demo_molecules": "data.demo",
-    "demo_molecules": "data.demo",
     "load": "detectors.loading",
     "read_graphs": "io",
+    "write_report": "report",
     "score_chunks": "detectors.runner",
     "score_file": "detectors.runner",
 }

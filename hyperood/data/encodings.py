@@ -9,6 +9,8 @@ DEGREE_BINS = 16
 # Exact walks cost nodes x (nodes + edges) a graph; this is a few seconds.
 EXACT_WORK = 2 * 10**9
 _LANES = 32
+# With this share of all possible edges, dense matrix products are faster.
+_DENSE_SHARE = 0.1
 
 
 def structural_encoding(
@@ -22,24 +24,30 @@ def structural_encoding(
     degrees = np.diff(edge_ptr)
     encoding = np.zeros((len(degrees), WALK_STEPS + DEGREE_BINS), np.float32)
     encoding[np.arange(len(degrees)), WALK_STEPS + np.minimum(degrees, DEGREE_BINS - 1)] = 1
-    sizes = np.diff(node_ptr)
-    exact = sizes * (sizes + np.diff(edge_ptr[node_ptr])) <= EXACT_WORK
+    sizes, edges = np.diff(node_ptr), np.diff(edge_ptr[node_ptr])
+    exact = sizes * (sizes + edges) <= EXACT_WORK
+    walked = exact & ((sizes <= _LANES) | (edges < _DENSE_SHARE * sizes**2))
     scale = np.maximum(degrees, 1) ** -0.5
-    _exact_returns(node_ptr[:-1][exact], sizes[exact], edge_ptr, neighbors, scale, encoding)
-    for first, size in zip(node_ptr[:-1][~exact], sizes[~exact], strict=True):
-        nodes = slice(first, first + size)
-        targets = neighbors[edge_ptr[first] : edge_ptr[first + size]] - first
-        encoding[nodes, 1:WALK_STEPS:2] = _tree_returns(degrees[nodes], targets)
+    weights = scale.repeat(degrees) * scale[neighbors]
+    _sparse_returns(node_ptr[:-1][walked], sizes[walked], edge_ptr, neighbors, weights, encoding)
+    for graph in np.flatnonzero(~walked):
+        first, last = node_ptr[graph : graph + 2]
+        nodes, links = slice(first, last), slice(edge_ptr[first], edge_ptr[last])
+        own = degrees[nodes], neighbors[links] - first
+        if exact[graph]:
+            encoding[nodes, :WALK_STEPS] = _dense_returns(*own, weights[links])
+        else:
+            encoding[nodes, 1:WALK_STEPS:2] = _tree_returns(*own)
     return encoding
 
 
 @njit(cache=True, fastmath=True, nogil=True)
-def _exact_returns(
+def _sparse_returns(
     firsts: NDArray,
     sizes: NDArray,
     edge_ptr: NDArray,
     neighbors: NDArray,
-    scale: NDArray,
+    weights: NDArray,
     out: NDArray,
 ) -> None:
     """With S = D^-½ A D^-½ and x_k = S^k e_v, step 2k returns x_k·x_k and 2k - 1 x_k·x_(k-1)."""
@@ -58,9 +66,12 @@ def _exact_returns(
                 even[:] = 0
                 for node in range(size):
                     row[:] = 0
-                    for edge in range(edge_ptr[first + node], edge_ptr[first + node + 1]):
-                        weight = scale[first + node] * scale[neighbors[edge]]
-                        other = neighbors[edge] - first
+                    # Unsigned indices spare the check for negative ones.
+                    here = np.uint64(first + node)
+                    for edge in range(
+                        np.uint64(edge_ptr[here]), np.uint64(edge_ptr[first + node + 1])
+                    ):
+                        weight, other = weights[edge], np.uint64(neighbors[edge] - first)
                         for lane in range(_LANES):
                             row[lane] += weight * before[other, lane]
                     for lane in range(_LANES):
@@ -71,6 +82,18 @@ def _exact_returns(
                     out[first + start + lane, step] = odd[lane]
                     out[first + start + lane, step + 1] = even[lane]
                 before, after = after, before
+
+
+def _dense_returns(degrees: NDArray, targets: NDArray, weights: NDArray) -> NDArray[np.float64]:
+    """Return (n, 16) for one graph, as `_sparse_returns` does."""
+    step = np.zeros((len(degrees), len(degrees)))
+    step[np.repeat(np.arange(len(degrees)), degrees), targets] = weights
+    before, returns = np.eye(len(step)), []
+    for _ in range(WALK_STEPS // 2):
+        after = before @ step if returns else step
+        returns += [np.einsum("ij,ij->i", after, other) for other in (before, after)]
+        before = after
+    return np.stack(returns, 1)
 
 
 def _tree_returns(degrees: NDArray[np.int64], targets: NDArray[np.int64]) -> NDArray[np.float64]:

@@ -32,13 +32,14 @@ class Records:
     """G records that are read but not yet parsed. Cheap to slice, and to send to another process.
 
     Attributes:
-        items: (G,) object array of anything that `pack` takes in a list.
+        items: (G,) object array of anything that `pack` takes in a list; once parsed, `Graphs` or
+            an (G, d) array of vectors.
         ids: (G,) object array of str.
         rows: (G,) int64, each record's number in its file, from 1.
         columns: The user's own columns that were asked for, each a (G,) object array of str.
     """
 
-    items: NDArray[np.object_]
+    items: Any
     ids: NDArray[np.object_]
     rows: NDArray[np.int64]
     columns: dict[str, NDArray[np.object_]] = field(default_factory=dict)

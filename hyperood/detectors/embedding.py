@@ -24,6 +24,8 @@ from hyperood.scoring.views import checked, concat, count, point_keys, select
 MAX_POOL = 2_000_000
 _RAW = "vectors"
 
+Data = Views | NDArray[np.floating]
+
 
 class EmbeddingDetector(ItemDetector):
     """Finds the embeddings that are unlike the training ones.
@@ -81,6 +83,7 @@ class EmbeddingDetector(ItemDetector):
         *,
         held_out: Any = None,
         ids: ArrayLike | None = None,
+        columns: Sequence[str] | None = None,
         split: Split | None = None,
         keys: NDArray[np.int64] | None = None,
         smooth: Smoother | None = None,
@@ -93,6 +96,8 @@ class EmbeddingDetector(ItemDetector):
             groups: (n,) Items of one group are held out together, or not at all.
             held_out: Familiar items to calibrate on, instead of a share of X.
             ids: (n,) What `nearest` calls the items; by default their row numbers, from 1.
+            columns: (d,) The names of the columns; by default a data frame's own. A later table
+                with these names in another order is then put in this one.
             split: The rows of X for the bank and for calibration, instead of a random choice.
             keys: (n,) Equal for identical items; by default, items with equal points are.
             smooth: Maps the (n,) scores of X to those that are calibrated on.
@@ -105,17 +110,22 @@ class EmbeddingDetector(ItemDetector):
         classes = None if y is None else one_each("y", y, size)
         if classes is not None and classes.dtype.kind == "f" and (classes % 1 != 0).any():
             raise ValueError("y must hold class labels, but it has fractions or NaN; leave it out.")
+        keys = _keys(data) if keys is None else keys
         if split is None:
             split = split_rows(
-                _keys(data) if keys is None else keys,
+                keys,
                 self.calibration if held_out is None else 0,
                 groups=groups,
                 classes=classes,
                 max_bank=self.max_bank,
                 random_state=self.random_state,
             )
-        self.lift_ = None if isinstance(data, dict) else Lift.fit(data[split.bank])
-        views = data if isinstance(data, dict) else self._lifted(data)
+        self.lift_ = (
+            None
+            if isinstance(data, dict)
+            else Lift.fit(data[split.bank], columns or _column_names(X))
+        )
+        views = self._views(data)
         if classes is not None:
             classes = np.unique(classes[split.bank], return_inverse=True)[1]
         self.banks_ = {
@@ -129,14 +139,17 @@ class EmbeddingDetector(ItemDetector):
             )
             for name, view in select(views, split.bank).items()
         }
-        self.bank_ids_, self.n_items_ = names[split.bank].astype(object), size
+        self.bank_ids_, self.bank_keys_ = names[split.bank].astype(object), keys[split.bank]
+        self.n_items_ = size
         if held_out is None:
             self.held_out_ = select(views, split.calibration)
-            self.held_out_keys_ = _keys(self.held_out_) if keys is None else keys[split.calibration]
+            self.held_out_keys_ = keys[split.calibration]
         else:
-            views = self._views(held_out, "raise")[0]
-            self.held_out_keys_, distinct = np.unique(_keys(views), return_index=True)
-            self.held_out_ = select(views, distinct)
+            given = self._read(held_out, "raise")[0]
+            distinct, rows = np.unique(_keys(given), return_index=True)
+            fresh = ~np.isin(distinct, self.bank_keys_)
+            self.held_out_ = select(self._views(given), rows[fresh])
+            self.held_out_keys_ = distinct[fresh]
         if smooth is None:
             self.calibration_scores_ = fused_scores(self.banks_, self.held_out_)[0]
         elif held_out is None:
@@ -159,8 +172,8 @@ class EmbeddingDetector(ItemDetector):
         self, X: Any, *, on_error: OnError = "raise", smooth: Smoother | None = None
     ) -> Assessment:
         """Return scores, p-values and nearest training items. `smooth` is as in `fit`."""
-        views, errors = self._views(X, on_error)
-        scores, closest = fused_scores(self.banks_, views)
+        data, errors = self._read(X, on_error)
+        scores, closest = fused_scores(self.banks_, self._views(data))
         scores = smooth(scores) if smooth else scores
         return Assessment(
             scores=scores,
@@ -189,12 +202,12 @@ class EmbeddingDetector(ItemDetector):
             on_error: "keep" gives an unreadable item NaN, where "raise" stops.
             keys: (n,) As in `fit`; give them here if they were given there.
         """
-        views, errors = self._views(pool, on_error)
-        check_pool(count(views), fdr)
-        keys = np.concatenate([self.held_out_keys_, _keys(views) if keys is None else keys])
+        data, errors = self._read(pool, on_error)
+        check_pool(int((errors == "").sum()), fdr)
+        keys = np.concatenate([self.held_out_keys_, _keys(data) if keys is None else keys])
         # In the order of their keys, the items no longer show where they came from.
-        _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
-        mixed = select(concat([self.held_out_, views]), firsts)
+        keys, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+        mixed = select(concat([self.held_out_, self._views(data)]), firsts)
         lone, closest = fused_scores(self.banks_, mixed)
         bank, known = {name: bank.view for name, bank in self.banks_.items()}, len(self.bank_ids_)
         scores = (self.learner or PoolLearner()).scores(
@@ -202,6 +215,7 @@ class EmbeddingDetector(ItemDetector):
             np.arange(known + len(lone)) < known,
             np.concatenate([np.zeros(known), lone]),
             self.random_state,
+            twins=np.concatenate([np.zeros(known, bool), np.isin(keys, self.bank_keys_)]),
         )[known:]
         calibration, rows = np.split(places, [self.n_calibration_])
         return self._discover(scores, closest, calibration, np.unique(rows), rows, fdr, errors)
@@ -214,8 +228,8 @@ class EmbeddingDetector(ItemDetector):
         This is for items that depend on each other, such as nodes: `smooth` sees the scores of
         all n rows. Every row gets an entry, and those in `split` are never flagged.
         """
-        views, errors = self._views(X, "raise")
-        rows = np.arange(len(errors))
+        data, errors = self._read(X, "raise")
+        views, rows = self._views(data), np.arange(len(errors))
         pool = np.setdiff1d(rows, np.concatenate(split))
         check_pool(len(pool), fdr)
         lone, closest = fused_scores(self.banks_, views)
@@ -259,11 +273,11 @@ class EmbeddingDetector(ItemDetector):
 
     def embed(self, X: Any) -> torch.Tensor:
         """Return the (n, d) points of X on the manifold of the `atlas`."""
-        return self._views(X, "raise")[0][main_view(self.banks_)].dense().cpu()
+        return self._views(self._read(X, "raise")[0])[main_view(self.banks_)].dense().cpu()
 
     def neighbors(self, X: Any, k: int = 3) -> tuple[NDArray[np.floating], NDArray[np.int64]]:
         """Return (n, k) distances to the nearest bank items in the main view, and their rows."""
-        views, name = self._views(X, "raise")[0], main_view(self.banks_)
+        views, name = self._views(self._read(X, "raise")[0]), main_view(self.banks_)
         found = self.banks_[name].index.query(views[name].points, min(k, len(self.bank_ids_)))
         return found[0].cpu().numpy(), found[1].cpu().numpy()
 
@@ -281,17 +295,19 @@ class EmbeddingDetector(ItemDetector):
             "seed": self.random_state,
         }
 
-    def _lifted(self, vectors: NDArray[np.floating]) -> Views:
+    def _views(self, data: Data) -> Views:
+        if isinstance(data, dict):
+            return data
         assert self.lift_ is not None
         manifold = PoincareBall(c=1.0) if self.manifold is None else self.manifold
-        return checked({_RAW: self.lift_(vectors, manifold)}, self.device)
+        return checked({_RAW: self.lift_(data, manifold)}, self.device)
 
-    def _views(self, X: Any, on_error: OnError) -> tuple[Views, NDArray[np.object_]]:
-        """Return the views of the readable items, and every item's error."""
+    def _read(self, X: Any, on_error: OnError) -> tuple[Data, NDArray[np.object_]]:
+        """Return the readable items, and every item's error."""
         self._require_fit()
         if self.lift_ and not isinstance(X, Mapping):
             vectors, errors = _vectors(X, on_error)
-            return self._lifted(vectors), errors
+            return self.lift_.aligned(vectors, _column_names(X)), errors
         if not isinstance(X, Mapping) or X.keys() != self.banks_.keys():
             wanted = "an array of vectors" if self.lift_ else f"the views {list(self.banks_)}"
             raise ValueError(f"This detector was fitted on {wanted}; give it the same.")
@@ -304,6 +320,7 @@ class EmbeddingDetector(ItemDetector):
             "lift": self.lift_ and vars(self.lift_),
             "banks": {name: bank.get_state() for name, bank in self.banks_.items()},
             "bank_ids": self.bank_ids_,
+            "bank_keys": self.bank_keys_,
             "n_items": self.n_items_,
             "held_out": {name: view.get_state() for name, view in self.held_out_.items()},
             "held_out_keys": self.held_out_keys_,
@@ -314,7 +331,8 @@ class EmbeddingDetector(ItemDetector):
         """Restore what `get_state` returned."""
         self.lift_ = state["lift"] and Lift(**state["lift"])
         self.banks_ = {n: ViewBank.from_state(s, self.device) for n, s in state["banks"].items()}
-        self.bank_ids_, self.n_items_ = state["bank_ids"], state["n_items"]
+        self.bank_ids_, self.bank_keys_ = state["bank_ids"], state["bank_keys"]
+        self.n_items_ = state["n_items"]
         held_out = {name: View.from_state(view) for name, view in state["held_out"].items()}
         self.held_out_, self.held_out_keys_ = checked(held_out, self.device), state["held_out_keys"]
         self.calibration_scores_ = state["calibration_scores"]
@@ -343,10 +361,15 @@ def check_pool(size: int, fdr: float) -> None:
         )
 
 
-def _keys(data: Views | NDArray[np.floating]) -> NDArray[np.int64]:
+def _keys(data: Data) -> NDArray[np.int64]:
     if isinstance(data, dict):
         return point_keys(data)
     return point_keys({_RAW: View(torch.tensor(data), rebuild({"kind": "euclidean"}))})
+
+
+def _column_names(X: Any) -> list[str] | None:
+    names = list(getattr(X, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
 
 
 def _vectors(X: Any, on_error: OnError) -> tuple[NDArray[np.floating], NDArray[np.object_]]:

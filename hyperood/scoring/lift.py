@@ -1,5 +1,6 @@
 """Raw vectors to points of a manifold, at a scale learned from the training set."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,9 +22,10 @@ class Lift:
 
     mean: NDArray[np.float64]
     scale: NDArray[np.float64]
+    columns: list[str] | None = None
 
     @classmethod
-    def fit(cls, vectors: NDArray[np.floating]) -> "Lift":
+    def fit(cls, vectors: NDArray[np.floating], columns: Sequence[str] | None = None) -> "Lift":
         """Scale each column of (n, d) vectors by its range, then all by their typical norm.
 
         A standard deviation would inflate columns that are nearly always 0. The range leaves out
@@ -36,7 +38,24 @@ class Lift:
         spread[~varies] = np.median(spread[varies]) if varies.any() else 1
         norms = np.linalg.norm((vectors - mean) / spread, axis=1)
         typical = np.median(norms[norms > 0]) if norms.any() else 1
-        return cls(mean, spread * typical / _RADIUS)
+        return cls(mean, spread * typical / _RADIUS, list(columns) if columns else None)
+
+    def aligned(self, vectors: NDArray, columns: Sequence[str] | None) -> NDArray[np.floating]:
+        """Put named columns in the order of training. Letter case and outer spaces don't count."""
+        if not columns or not self.columns or len(columns) != len(self.columns):
+            return vectors
+        wanted, given = ([n.strip().casefold() for n in names] for names in (self.columns, columns))
+        if wanted == given:
+            return vectors
+        if missing := [name for name in wanted if name not in given]:
+            raise ValueError(
+                f"The model was fitted with a column {missing[0]!r}, which is missing."
+            )
+        if len(set(wanted)) < len(wanted):
+            raise ValueError(
+                "Column names repeat, so the columns must be in the order of training."
+            )
+        return vectors[:, [given.index(name) for name in wanted]]
 
     def __call__(
         self, vectors: NDArray[np.floating], manifold: Manifold, weight: float = 1.0

@@ -34,8 +34,8 @@ class PoolLearner:
         landmarks: The number of Nyström landmarks.
         relabel: Whether to fit again, with each unlabelled item's first rank as its target.
         lone_weight: What the score of each item alone still counts for in a pool that separates.
-        separation: The learned score's weight rises from 0 to 1 over this range of the AUC with
-            which it tells unlabelled items from the bank.
+        separation: The learned score's weight rises from 0 to 1 over this range of the gap, in
+            standard deviations, that it opens between unlabelled items and the bank.
     """
 
     gamma: float = 1.0
@@ -44,7 +44,7 @@ class PoolLearner:
     landmarks: int = 1536
     relabel: bool = True
     lone_weight: float = 0.15
-    separation: tuple[float, float] = (0.52, 0.62)
+    separation: tuple[float, float] = (0.0, 0.3)
 
     @torch.no_grad()
     def scores(
@@ -54,6 +54,7 @@ class PoolLearner:
         lone: Scores,
         random_state: int | None,
         smooth: Smoother | None = None,
+        twins: NDArray[np.bool_] | None = None,
     ) -> Scores:
         """Return (n,) scores. Only those of unlabelled items can be compared with each other.
 
@@ -63,23 +64,26 @@ class PoolLearner:
             lone: (n,) Each item's score alone; the bank's are not read.
             random_state: The seed that picks landmarks.
             smooth: Applied to the learned scores before they are blended with `lone`.
+            twins: (n,) Unlabelled items that are identical to one in the bank. They are only
+                predicted, since one point with both targets would teach the wrong thing.
         """
         from scipy.stats import rankdata
 
         rng = np.random.default_rng(random_state)
-        sides = [rng.permutation(np.flatnonzero(side))[:_FITTED_ROWS] for side in (known, ~known)]
+        new = ~known if twins is None else ~known & ~twins
+        sides = [rng.permutation(np.flatnonzero(side))[:_FITTED_ROWS] for side in (known, new)]
+        lone = _standard(lone, ~known)
+        if len(sides[1]) < 2:
+            return lone
         fitted = rng.permutation(np.concatenate(sides))
         unlabelled = ~known[fitted]
         features = _Nystrom(select(views, fitted[: self.landmarks]), self.gamma, self.power)
         regression = _Ridge(features(select(views, fitted)), unlabelled, self.ridge)
-        lone = _standard(lone, ~known)
 
         learned, coefficients = regression.fit(unlabelled.astype(float))
-        ranks = rankdata(learned)
-        auc = 0.5 + (ranks[unlabelled].mean() - ranks[~unlabelled].mean()) / len(fitted)
-        # A small pool reaches a high AUC by chance, so one standard error is taken off.
-        auc -= np.sqrt((1 / len(sides[0]) + 1 / len(sides[1])) / 12)
-        trust = float(np.interp(auc, self.separation, (0, 1)))
+        ours, theirs = learned[~unlabelled], learned[unlabelled]
+        effect = (theirs.mean() - ours.mean()) / np.sqrt((theirs.var() + ours.var()) / 2 + 1e-12)
+        trust = float(np.interp(effect, self.separation, (0, 1)))
         if not trust:
             return lone
         if self.relabel:
