@@ -41,7 +41,7 @@ def evaluate(
     reading = reading_options(structure_column, id_column, format)
     found, baselines = [], []
     for path in (familiar, novel):
-        items: Any = read_all(detector, path, workers, reading).items
+        items = read_all(detector, path, workers, reading).items
         if isinstance(items, Graphs):
             items = _readable(items, path)
         baselines.append(

@@ -71,7 +71,7 @@ def fit(
     if holds_embeddings(train, **reading):
         table = read_vectors(train, **reading)
         detector = EmbeddingDetector(**settings)
-        detector.fit(table.values, *targets(table.columns), ids=table.ids)
+        detector.fit(table.values, *targets(table.columns), ids=table.ids, columns=table.names)
     else:
         detector = graph_detector(fast, standardize=standardize, **settings)
         records = read_all(detector, train, workers, reading)

@@ -91,15 +91,8 @@ def read_vectors(path: PathLike, structure_column: str | None = None, **reading:
 
 def vector_records(detector: EmbeddingDetector, table: Embeddings) -> Records:
     """Return the vectors as records, with named columns in the order that the detector knows."""
-    values, known = table.values, getattr(detector, "feature_names_in_", None)
-    if known is not None and table.names is not None and table.names != list(known):
-        if missing := [name for name in known if name not in table.names]:
-            raise ValueError(
-                f"The model was fitted on {len(known)} named columns, and the input lacks "
-                f"{len(missing)} of them, such as {missing[0]!r}."
-            )
-        values = values[:, [table.names.index(name) for name in known]]
-    return Records(values, table.ids, table.rows, table.columns)  # type: ignore[arg-type]
+    values = detector.lift_.aligned(table.values, table.names) if detector.lift_ else table.values
+    return Records(values, table.ids, table.rows, table.columns)
 
 
 def _holds_molecules(records: Records) -> bool:

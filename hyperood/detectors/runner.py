@@ -60,7 +60,7 @@ class Summary:
 
 def score_chunks(
     detector: ItemDetector,
-    source: PathLike | Iterable,
+    source: PathLike | Records | Iterable,
     *,
     alpha: float = 0.05,
     workers: int | None = None,
@@ -161,7 +161,7 @@ def score_file(
 
 def score_chunk(detector: ItemDetector, alpha: float, records: Records) -> Table:
     """Score one chunk. This is all that a worker does, on one machine or in a cluster."""
-    items: Any = records.items
+    items = records.items
     if isinstance(detector, EmbeddingDetector):
         items = np.stack(items)  # vectors from an iterable come one by one
     found = detector.assess(items, on_error="keep")
@@ -213,7 +213,7 @@ def _score(
     return map(score, chunks)
 
 
-def _numbered_chunks(items: Iterable) -> Iterator[Records]:
+def _numbered_chunks(items: Records | Iterable) -> Iterator[Records]:
     if isinstance(items, Records):
         yield from feeding.in_chunks(items)
         return
