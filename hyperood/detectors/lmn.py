@@ -84,10 +84,11 @@ class LMN(OpenSetDetector):
             raise ValueError("hidden, layers and epochs must each be at least 1.")
         if len(labels.classes) < 2:
             raise ValueError("LMN needs labels of two classes or more; NodeDetector does with one.")
-        self.network_ = self._new_network(seed)
+        self.network_, features = self._new_network(seed), self.features_.transform(graph)
+        inputs, apart = (NetworkInput(each, features) for each in (graph, graph.cut(labels.train)))
         self.history_ = train_network(
             self.network_,
-            self._inputs(graph),
+            inputs,
             labels,
             epochs=self.epochs,
             learning_rate=self.learning_rate,
@@ -95,8 +96,9 @@ class LMN(OpenSetDetector):
             seed=seed,
         )
         # For the fitted graph, and then for any other.
-        graphs = [graph, graph.cut(labels.train)] if self.features_.portable else [graph]
-        self.calibration_scores_ = [self._scores(each)[labels.calibration] for each in graphs]
+        self.calibration_scores_ = [
+            self._entropy(each)[labels.calibration] for each in (inputs, apart)
+        ]
 
     def _new_network(self, seed: int) -> MixingNetwork:
         sizes = len(self.features_.center), len(self.classes_)
@@ -111,9 +113,11 @@ class LMN(OpenSetDetector):
         return NetworkInput(graph, self.features_.transform(graph))
 
     @torch.no_grad()
-    def _scores(self, graph: NodeGraph) -> NDArray[np.float64]:
-        inputs = self._inputs(graph)
+    def _entropy(self, inputs: NetworkInput) -> NDArray[np.float64]:
         return self.network_.scores(inputs, *self.network_(inputs)).numpy(force=True)
+
+    def _scores(self, graph: NodeGraph) -> NDArray[np.float64]:
+        return self._entropy(self._inputs(graph))
 
     def _p_values(self, graph: NodeGraph) -> NDArray[np.float64]:
         calibration = self.calibration_scores_[self._is_new(graph)]

@@ -13,7 +13,7 @@ from hyperood.detectors.open_set import OpenSetDetector
 from hyperood.manifolds import Sphere
 from hyperood.nodes import Classifier, Labels, NodeGraph
 from hyperood.scoring import PoolLearner, Screening, Split, View, Views
-from hyperood.scoring.conformal import discoveries, ood_share
+from hyperood.scoring.conformal import conformal_p_values, discoveries, ood_share
 from hyperood.scoring.pool import Smoother
 from hyperood.scoring.views import concat
 
@@ -46,6 +46,11 @@ class NodeDetector(OpenSetDetector):
             Without a `val_mask`, two thirds of the labelled nodes count as validation nodes.
         device: Where features are diffused and distances computed.
         random_state: The seed of the split and of `screen`'s landmarks.
+
+    Attributes:
+        scorer_: The `EmbeddingDetector` behind the scores.
+        tester_: The one behind the p-values.
+        split_: The nodes in `tester_`'s bank, and the calibration nodes.
     """
 
     def __init__(
@@ -77,55 +82,47 @@ class NodeDetector(OpenSetDetector):
             "classifier": vars(self.classifier_),
             "labelled": self.labelled_,
             "split": tuple(self.split_),
-            "cores": {role: core.get_state() for role, core in self.cores_.items()},
+            "cores": [self.scorer_.get_state(), self.tester_.get_state()],
+            "apart": self.apart_,
         }
 
     def set_state(self, state: dict[str, Any]) -> Self:
         """Restore what `get_state` returned."""
         self.classifier_, self.labelled_ = Classifier(**state["classifier"]), state["labelled"]
-        self.split_ = Split(*state["split"])
-        self.cores_ = {role: self._core().set_state(core) for role, core in state["cores"].items()}
+        self.split_, self.apart_ = Split(*state["split"]), state["apart"]
+        self.scorer_, self.tester_ = (self._core().set_state(core) for core in state["cores"])
         return super().set_state(state)
 
     def _learn(self, graph: NodeGraph, labels: Labels, seed: int) -> None:
-        def fit_core(graph: NodeGraph, views: Views, split: Split) -> EmbeddingDetector:
-            # Smoothing scores every node, which only calibration nodes call for.
-            smooth = _smoother(graph) if len(split.calibration) else None
-            ids = _numbers(graph)
-            return self._core().fit(views, labels.targets, ids=ids, split=split, smooth=smooth)
-
+        views, y, ids = self._views(graph), labels.targets, _numbers(graph)
         taught, held = np.concatenate([labels.train, labels.validation]), labels.calibration
-        self.split_, self.labelled_ = Split(taught[:MAX_BANK], held), labels.targets >= 0
-        self.cores_ = {}
-        if self.features_.portable:
-            # The cut thins the calibration nodes' edges, which costs power: so keep it small.
-            bank = self.split_.bank[: max(len(graph) // 5, len(labels.classes), 2)]
-            apart = graph.cut(bank)
-            self.cores_["new"] = fit_core(apart, self._views(apart), Split(bank, held))
-        views = self._views(graph)
-        self.cores_["fitted"] = fit_core(graph, views, self.split_)
+        self.split_, self.labelled_ = Split(taught[:MAX_BANK], held), y >= 0
         everything = Split(np.concatenate([taught, held])[:MAX_BANK], held[:0])
-        self.cores_["scores"] = fit_core(graph, views, everything)
+        self.scorer_ = self._core().fit(views, y, ids=ids, split=everything)
+        self.tester_ = self._core().fit(views, y, split=self.split_, smooth=_smoother(graph))
+        apart = _smoother(graph.cut(self.split_.bank))
+        self.apart_ = self.tester_.assess(views, smooth=apart).scores[held]
         self.classifier_ = Classifier.fit(views[_VIEW].dense(), graph, labels)
 
     def _screen_fitted(self, views: Views, smooth: Smoother, fdr: float) -> Screening:
         unlabelled = ~self.labelled_
         if not unlabelled.any():
             raise ValueError("Every node is labelled, so there is none to screen.")
-        found = self.cores_["fitted"].screen_within(views, self.split_, fdr, smooth)
-        lone = self.cores_["scores"].assess(views, smooth=smooth).scores
+        found = self.tester_.screen_within(views, self.split_, fdr, smooth)
+        alone = self.scorer_.assess(views, smooth=smooth)
         # Labelled nodes beyond MAX_BANK were in the pool too, though they are known to be familiar.
         pooled = len(unlabelled) - sum(map(len, self.split_))
         return replace(
             found,
-            scores=_LEARNER.scores(views, self.labelled_, lone, self.random_state, smooth),
+            scores=_LEARNER.scores(views, self.labelled_, alone.scores, self.random_state, smooth),
+            nearest=alone.nearest,
             flagged=found.flagged & unlabelled,
             ood_share=min(found.ood_share * pooled / unlabelled.sum(), 1.0),
         )
 
     def _screen_new(self, views: Views, smooth: Smoother, fdr: float) -> Screening:
-        alone = self.cores_["scores"].assess(views, smooth=smooth)
-        bank = self.cores_["scores"].banks_[_VIEW].view
+        alone = self.scorer_.assess(views, smooth=smooth)
+        bank = self.scorer_.banks_[_VIEW].view
         scores = _LEARNER.scores(
             concat([{_VIEW: bank}, views]),
             np.arange(len(bank) + len(alone.scores)) < len(bank),
@@ -133,7 +130,7 @@ class NodeDetector(OpenSetDetector):
             self.random_state,
             lambda both: np.concatenate([both[: len(bank)], smooth(both[len(bank) :])]),
         )
-        p_values = self.cores_["new"].assess(views, smooth=smooth).p_values
+        p_values = conformal_p_values(self.tester_.assess(views, smooth=smooth).scores, self.apart_)
         return Screening(
             **vars(alone) | {"scores": scores[len(bank) :], "p_values": p_values},
             flagged=discoveries(p_values, fdr, self.n_calibration_),
@@ -153,11 +150,13 @@ class NodeDetector(OpenSetDetector):
         return {_VIEW: View(self.features_.directions(graph), Sphere())}
 
     def _scores(self, graph: NodeGraph) -> NDArray[np.float64]:
-        return self.cores_["scores"].assess(self._views(graph), smooth=_smoother(graph)).scores
+        return self.scorer_.assess(self._views(graph), smooth=_smoother(graph)).scores
 
     def _p_values(self, graph: NodeGraph) -> NDArray[np.float64]:
-        core = self.cores_["new" if self._is_new(graph) else "fitted"]
-        return core.assess(self._views(graph), smooth=_smoother(graph)).p_values
+        found = self.tester_.assess(self._views(graph), smooth=_smoother(graph))
+        return (
+            conformal_p_values(found.scores, self.apart_) if self._is_new(graph) else found.p_values
+        )
 
     def _logits(self, graph: NodeGraph) -> Tensor:
         return self.classifier_.logits(self.features_.directions(graph), graph)

@@ -112,10 +112,10 @@ class OpenSetDetector(Detector):
     def _is_new(self, graph: NodeGraph) -> bool:
         """Whether this is not the fitted graph, so that p-values need their other calibration.
 
-        Calibration nodes share neighbours with training nodes, and so look more familiar than the
-        nodes of another graph can. For that case they are scored again, with such edges cut.
+        Calibration nodes have training nodes for neighbours, and so look more familiar than those
+        of another graph can. For that case they are scored again, with such edges cut.
         """
-        return graph.fingerprint != self.features_.fingerprint and self.features_.portable
+        return graph.fingerprint != self.features_.fingerprint
 
     def _graph(self, data: Any) -> NodeGraph:
         self._require_fit()

@@ -76,11 +76,6 @@ class FeatureMap:
             fitted.center = fitted.transform(graph).mean(0)
         return fitted
 
-    @property
-    def portable(self) -> bool:
-        """Whether the map applies to other graphs than the fitted one."""
-        return self.kind != "positions"
-
     def transform(self, graph: NodeGraph) -> Features:
         """Return (N, width) float32 features: sparse for counts, and dense otherwise.
 

@@ -146,10 +146,13 @@ def test_screen_flags_only_unlabelled_nodes_and_mostly_rightly(references, monke
     assert found.ids[0] == "0" and LABELLED[found.nearest.astype(int)].all()
 
 
-def test_a_model_of_a_clean_graph_screens_a_new_one():
-    first = torch.arange(800) < 400
-    old, new = DATA.subgraph(first & ~DATA.ood), DATA.subgraph(~first)
-    old.val_mask, old.train_mask = None, torch.ones(old.num_nodes, dtype=torch.bool)
-    detector = NodeDetector().fit(old)
-    assert auroc(new, detector.screen(new, fdr=0.5).scores) > 75
-    assert detector.predict(new)[~new.ood.numpy()].mean() < 0.15
+def test_a_densely_labelled_graph_does_not_make_a_new_one_look_unfamiliar(fitted):
+    data, first = synthetic(1600, 32_000, features=128, classes=5), torch.arange(1600) < 800
+    old, new = data.subgraph(first), data.subgraph(~first)
+    old.val_mask, old.train_mask = None, ~old.ood
+    detector, familiar = clone(fitted).fit(old), ~new.ood.numpy()
+    assert detector.predict(new)[familiar].mean() < 0.1
+    if isinstance(detector, NodeDetector):
+        found = detector.screen(new)
+        assert auroc(new, found.scores) > 95
+        assert found.flagged.any() and familiar[found.flagged].mean() < 0.15
