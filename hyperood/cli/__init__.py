@@ -77,6 +77,7 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> NoReturn:
     """Run the command line as a process of its own."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     # The libraries make a million lasting objects. Searching them for garbage, while they load and
     # again at exit, would be a quarter of a short run.
     gc.set_threshold(200_000)

@@ -68,6 +68,20 @@ def test_chunks_agree_with_the_detector_and_with_any_number_of_workers(detector,
     np.testing.assert_array_equal(frame["ood"], detector.predict(SMILES, on_error="keep"))
 
 
+def test_for_another_device_workers_parse_and_this_process_scores(detector, unbroken, monkeypatch):
+    sizes = []
+
+    def assess(graphs, on_error, real=detector.assess):
+        sizes.append(len(graphs.labels))
+        return real(graphs, on_error=on_error)
+
+    monkeypatch.setattr(detector, "device", "cuda")  # its fitted parts stay on the CPU
+    monkeypatch.setitem(vars(detector), "assess", assess)
+    score_file(detector, "in.smi", "out.csv", workers=2)
+    assert len(sizes) == 12
+    pd.testing.assert_frame_equal(pd.read_csv("out.csv"), pd.read_csv("unbroken.csv"), rtol=1e-4)
+
+
 def test_vectors_stream_too():
     vectors = np.random.default_rng(0).normal(size=(100, 3))
     detector = EmbeddingDetector().fit(vectors)
