@@ -20,7 +20,7 @@ HIDDEN = 64
 
 
 class TwoLayers(nn.Module):
-    """Two graph convolutions, each after dropout. With `drop_edges`, this is DropEdge."""
+    """Two graph convolutions. With `drop_edges`, this is DropEdge."""
 
     def __init__(
         self, layer: Callable[..., nn.Module], features: int, classes: int, drop_edges: float = 0
@@ -33,7 +33,7 @@ class TwoLayers(nn.Module):
         edges, _ = dropout_edge(
             edges, self.drop_edges, force_undirected=True, training=self.training
         )
-        x = self.first(dropout(x, training=self.training), edges).relu()
+        x = self.first(x, edges).relu()
         return self.second(dropout(x, training=self.training), edges)
 
 
@@ -46,7 +46,7 @@ class Attention(nn.Module):
         self.second = layer(HIDDEN, classes, dropout=0.6)
 
     def forward(self, x: Tensor, edges: Tensor) -> Tensor:
-        x = elu(self.first(dropout(x, 0.6, self.training), edges))
+        x = elu(self.first(x, edges))
         return self.second(dropout(x, 0.6, self.training), edges)
 
 
@@ -59,7 +59,7 @@ class APPNP(nn.Module):
         self.spread = pyg.APPNP(K=10, alpha=0.1, cached=True)
 
     def forward(self, x: Tensor, edges: Tensor) -> Tensor:
-        return self.spread(self.perceptron(dropout(x, training=self.training)), edges)
+        return self.spread(self.perceptron(x), edges)
 
 
 class GCNII(nn.Module):
@@ -72,7 +72,7 @@ class GCNII(nn.Module):
         self.layers = nn.ModuleList(layers)
 
     def forward(self, x: Tensor, edges: Tensor) -> Tensor:
-        x = start = self.first(dropout(x, training=self.training)).relu()
+        x = start = self.first(x).relu()
         for layer in self.layers:
             x = layer(dropout(x, training=self.training), start, edges).relu()
         return self.last(dropout(x, training=self.training))
@@ -106,10 +106,14 @@ def train_baseline(
     optimizer = torch.optim.Adam(
         model.parameters(), 0.2 if name == "SGC" else 0.01, weight_decay=5e-4
     )
+    # Input dropout touches only the entries that are not zero, which is several times faster.
+    filled, noisy = x.nonzero(as_tuple=True), x.clone()
     lowest, best = np.inf, None
     for epoch in range(1, epochs + 1):
         optimizer.zero_grad()
-        loss = cross_entropy(model.train()(x, edges)[train], y[train])
+        if name != "SGC":  # which propagates its input once, and keeps the result
+            noisy[filled] = dropout(x[filled])
+        loss = cross_entropy(model.train()(noisy, edges)[train], y[train])
         if name == "SuperGAT":  # it also learns to predict edges, weighted as in PyG's example
             loss = loss + 4 * (model.first.get_attention_loss() + model.second.get_attention_loss())
         loss.backward()

@@ -90,7 +90,7 @@ def auroc(data: Data, scores: np.ndarray | Tensor) -> float:
 
 
 def accuracy(data: Data, chances: np.ndarray | Tensor) -> float:
-    """Return the accuracy in percent on the familiar test nodes, of (N, C) scores by known class."""
+    """Return the percentage of familiar test nodes whose class has the highest (N, C) score."""
     guesses = data.y[~data.ood].unique()[np.asarray(chances).argmax(1)]
     return percent((guesses == data.y)[data.test_mask & ~data.ood])
 

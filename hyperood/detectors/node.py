@@ -132,7 +132,7 @@ class NodeDetector(OpenSetDetector):
         )
         p_values = conformal_p_values(self.tester_.assess(views, smooth=smooth).scores, self.apart_)
         return Screening(
-            **vars(alone) | {"scores": scores[len(bank) :], "p_values": p_values},
+            **vars(replace(alone, scores=scores[len(bank) :], p_values=p_values)),
             flagged=discoveries(p_values, fdr, self.n_calibration_),
             ood_share=ood_share(p_values),
         )

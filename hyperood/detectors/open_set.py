@@ -43,7 +43,7 @@ class OpenSetDetector(Detector):
         draft.n_labelled_ = int((labels.targets >= 0).sum())
         draft.n_calibration_ = len(labels.calibration)
         draft._learn(graph, labels, seed)
-        vars(self).update(vars(draft))
+        self.__dict__.update(draft.__dict__)
         return self
 
     def decision_function(self, data: Any) -> NDArray[np.float64]:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,7 @@ from hyperood.io.tables import Table, read_table
 _ID_NAMES = ("id", "node", "node id", "node name", "vertex", "vertex id")
 _LABEL_NAMES = ("label", "class", "category", "target")
 _EDGE_NAMES = ("source", "src", "from", "node1", "from node id")
+_TOTALS = ("total", "totals", "grandtotal", "sum")
 _NO_LABEL = ("unknown", "unlabeled", "unlabelled")
 
 
@@ -100,6 +102,8 @@ def _read_features(
     else:
         columns = _feature_columns(table, key, label_column)
     lines, (ids,), values = _read(table, [key], columns)
+    if plain(ids[-1]) in _TOTALS and np.allclose(values[-1], values[:-1].sum(0), rtol=1e-3):
+        raise table.source.error("this row is a total and not a node; remove it", lines[-1])
     nodes: dict[str, int] = {}
     for row, name in enumerate(ids):
         if not name:
@@ -161,6 +165,7 @@ def _read_labels(
         blanks |= {"-1", "-1.0"}
     if marks := sorted(blanks.intersection(cells) - {""}):
         _warn(table, f"took {' and '.join(map(repr, marks))} to mean that a node has no label")
+    _check_spellings(table, [cell for cell in dict.fromkeys(cells) if cell not in blanks])
     found: dict[int, tuple[str, int]] = {}
     for node, cell, line in zip(
         _numbered(table, lines, ids, nodes, known), cells, lines, strict=True
@@ -174,6 +179,18 @@ def _read_labels(
     if len(found) < 2:
         raise table.source.error(f"fewer than two nodes have a class under {table.label(column)}")
     return {node: cell for node, (cell, _) in found.items()}
+
+
+def _check_spellings(table: Table, classes: list[str]) -> None:
+    """Refuse two labels that are probably one class, typed in two ways."""
+    seen: dict[str, str] = {}
+    for name in classes:
+        key = " ".join(normalize("NFKC", name).casefold().split()).rstrip(".")
+        if (other := seen.setdefault(key, name)) != name:
+            raise table.source.error(
+                f"the labels {other!a} and {name!a} nearly match; spell them alike if they are one "
+                "class, and rename one if not"
+            )
 
 
 def _header_names(*given: str | None) -> tuple[str, ...]:

@@ -26,7 +26,7 @@ def outer_loss(
     labels: Labels,
     generator: torch.Generator | None = None,
 ) -> Tensor:
-    """Return `L_val(θ − η ∇θ L_train(θ, φ), φ)`, whose gradient in φ also runs through that step."""
+    """Return `L_val(θ − η ∇θ L_train(θ, φ), φ)`, differentiable in φ through that step too."""
     train, validation, targets = _tensors(labels, inputs)
     posterior = network.posterior(inputs, rescale=True)
     weights, theta = network.weights(inputs, posterior), dict(network.backbone.named_parameters())

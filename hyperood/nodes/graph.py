@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,7 +16,7 @@ from hyperood.nn.propagation import Adjacency, propagate
 
 MAX_NODES = 20_000_000
 
-Features = NDArray[np.float32] | sp.csr_array
+Features: TypeAlias = NDArray[np.float32] | sp.csr_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,7 @@ class NodeGraph:
     def fingerprint(self) -> str:
         """A hash of the edges and features, by which a model knows the graph it was fitted on."""
         x = self.features
-        values = [] if x is None else [x] if isinstance(x, np.ndarray) else [x.data]
+        values: list[NDArray] = [] if x is None else [x] if isinstance(x, np.ndarray) else [x.data]
         digest = hashlib.sha256()
         for part in (self.adjacency.edge_ptr, self.adjacency.neighbors, *values):
             digest.update(np.ascontiguousarray(as_array(part)).data)

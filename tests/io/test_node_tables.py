@@ -89,6 +89,8 @@ def test_without_features_the_other_tables_name_the_nodes(read):
         ({"features": "id,f\nb,1\na,2\nb,3\n"}, "line 4: the id 'b' under 'id' is also on line 2"),
         ({"features": "id,f\nb,1\na,NaN\nc,3\n"}, "line 3: 'NaN' under 'f'"),
         ({"features": "id,f\nb,1\na,high\nc,low\n"}, "line 3: 'high' under 'f'"),
+        ({"features": "id,f\nb,1\na,2\nc,3\nTotal,6\n"}, "line 5: this row is a total"),
+        ({"labels": "id,label\na,Theory\nb,theory.\n"}, "'Theory' and 'theory.' nearly match"),
         ({"options": {"feature_names": ["f", "h"]}}, "no column 'h'"),
     ],
 )
