@@ -130,7 +130,7 @@ def test_a_large_set_is_sampled_and_progress_counts_the_steps():
 def test_graphs_without_edges_train_and_huge_ones_stay_finite():
     encoder = HGOODEncoder(max_steps=2).fit(pack([nx.empty_graph(n) for n in (1, 2, 3)]))
     strange = pack([nx.star_graph(30_000), nx.complete_graph(100), nx.empty_graph(1)])
-    assert all(view.points.isfinite().all() for view in encoder.transform(strange).values())
+    assert all(view.dense().isfinite().all() for view in encoder.transform(strange).values())
     assert np.isfinite(encoder.contrastive_score(strange)).all()
 
 

@@ -42,7 +42,7 @@ class HGOODSettings:
     """
 
     epochs: int = 150
-    max_steps: int | None = 500
+    max_steps: int | None = 400
     batch_size: int = 128
     learning_rate: float = 3e-3
     manifold: str = "poincare"
