@@ -7,7 +7,6 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from hyperood.data.encodings import WALK_STEPS
 from hyperood.data.graphs import Graphs
 from hyperood.encoders.base import GraphEncoder
 from hyperood.encoders.features import NodeFeatures
@@ -17,14 +16,16 @@ from hyperood.scoring.whitening import Whitener
 
 
 class MomentsEncoder(GraphEncoder):
-    """Whitened sums, means and spreads of what each node has, with the logarithm of the size.
+    """The roots of a graph's sums over its nodes, and the logarithm of its size, whitened.
+
+    It sums return probabilities, degree bins, labels, attributes and the attributes' squares.
 
     Args:
         ridge: How little to whiten; see `Whitener.fit`.
         weight: The view's weight beside other encoders' views.
     """
 
-    def __init__(self, *, ridge: float = 0.5, weight: float = 1.0) -> None:
+    def __init__(self, *, ridge: float = 0.2, weight: float = 1.0) -> None:
         self.ridge = ridge
         self.weight = weight
 
@@ -60,13 +61,9 @@ class MomentsEncoder(GraphEncoder):
         return torch.from_numpy(np.hstack([graphs.structure, self.features_.transform(graphs)]))
 
     def _moments(self, graphs: Graphs) -> Tensor:
-        features, sizes = self.features_.transform(graphs), graphs.sizes[:, None]
-        sums = np.hstack([graphs.pool(graphs.structure), graphs.pool(features)])
-        first_attribute = features.shape[1] - graphs.attributes.shape[1]
-        real = np.hstack(
-            [graphs.structure[:, :WALK_STEPS], features[:, first_attribute:]], dtype=float
-        )
-        variances = graphs.pool(real**2) / sizes - (graphs.pool(real) / sizes) ** 2
-        roots = np.sign(sums) * np.sqrt(np.abs(sums))
-        columns = [roots, sums / sizes, np.sqrt(variances.clip(0)), np.log(sizes)]
-        return torch.from_numpy(np.hstack(columns))
+        features = self.features_.transform(graphs)
+        attributes = features[:, features.shape[1] - graphs.attributes.shape[1] :]
+        sums = np.hstack([graphs.pool(x) for x in (graphs.structure, features, attributes**2)])
+        # The root gives counts of every size a like spread. Near 0 it would magnify rounding.
+        roots = sums / np.sqrt(np.abs(sums) + 1e-4)
+        return torch.from_numpy(np.hstack([roots, np.log(graphs.sizes[:, None])]))

@@ -32,7 +32,6 @@ class PoolLearner:
         power: 1 for a Laplace kernel, 2 for a Gaussian one.
         ridge: The penalty on the regression.
         landmarks: The number of Nyström landmarks.
-        relabel: Whether to fit again, with each unlabelled item's first rank as its target.
         lone_weight: What the score of each item alone still counts for in a pool that separates.
         separation: The learned score's weight rises from 0 to 1 over this range of the gap, in
             standard deviations, that it opens between unlabelled items and the bank.
@@ -42,7 +41,6 @@ class PoolLearner:
     power: float = 1.0
     ridge: float = 2.0
     landmarks: int = 1536
-    relabel: bool = True
     lone_weight: float = 0.15
     separation: tuple[float, float] = (0.0, 0.3)
 
@@ -67,8 +65,6 @@ class PoolLearner:
             twins: (n,) Unlabelled items that are identical to one in the bank. They are only
                 predicted, since one point with both targets would teach the wrong thing.
         """
-        from scipy.stats import rankdata
-
         rng = np.random.default_rng(random_state)
         new = ~known if twins is None else ~known & ~twins
         sides = [rng.permutation(np.flatnonzero(side))[:_FITTED_ROWS] for side in (known, new)]
@@ -78,26 +74,21 @@ class PoolLearner:
         fitted = rng.permutation(np.concatenate(sides))
         unlabelled = ~known[fitted]
         features = _Nystrom(select(views, fitted[: self.landmarks]), self.gamma, self.power)
-        regression = _Ridge(features(select(views, fitted)), unlabelled, self.ridge)
-
-        learned, coefficients = regression.fit(unlabelled.astype(float))
+        learned, coefficients, mean = _ridge(
+            features(select(views, fitted)), unlabelled, self.ridge
+        )
         ours, theirs = learned[~unlabelled], learned[unlabelled]
         effect = (theirs.mean() - ours.mean()) / np.sqrt((theirs.var() + ours.var()) / 2 + 1e-12)
         trust = float(np.interp(effect, self.separation, (0, 1)))
         if not trust:
             return lone
-        if self.relabel:
-            first = _standard(learned, unlabelled) + self.lone_weight * lone[fitted]
-            targets = np.zeros(len(fitted))
-            targets[unlabelled] = rankdata(first[unlabelled]) / len(sides[1])
-            learned, coefficients = regression.fit(targets)
 
         scores = np.empty(len(known))
         scores[fitted] = learned
         others = np.setdiff1d(np.arange(len(known)), fitted)
         for start in range(0, len(others), _BLOCK):
             rows = others[start : start + _BLOCK]
-            scores[rows] = regression.predict(features(select(views, rows)), coefficients)
+            scores[rows] = (features(select(views, rows)) - mean) @ coefficients
         scores = _standard(smooth(scores) if smooth else scores, ~known)
         return trust * scores + (1 - trust * (1 - self.lone_weight)) * lone
 
@@ -144,28 +135,21 @@ class _Nystrom:
         return features
 
 
-class _Ridge:
-    """Ridge regression in which both sides weigh the same, for any number of targets."""
+def _ridge(
+    features: Tensor, unlabelled: NDArray[np.bool_], ridge: float
+) -> tuple[Scores, Tensor, Tensor]:
+    """Regress ±½ on the features, in place, with both sides weighing the same.
 
-    def __init__(self, features: Tensor, unlabelled: NDArray[np.bool_], ridge: float) -> None:
-        share = unlabelled.mean()
-        self.weights = torch.from_numpy(2 * np.where(unlabelled, 1 - share, share)).float()
-        self.mean = self.weights @ features / self.weights.sum()
-        features = features.sub_(self.mean)
-        gram = (features.T * self.weights) @ features + ridge * torch.eye(features.shape[1])
-        self.root = torch.linalg.cholesky(gram)
-        self.basis = torch.linalg.solve_triangular(self.root, features.T, upper=False).T
-        self.leverage = self.basis.norm(dim=1).square() * self.weights
-
-    def fit(self, targets: Scores) -> tuple[Scores, Tensor]:
-        """Return each row's prediction from all the other rows, and the coefficients."""
-        y = torch.from_numpy(targets).float()
-        y = y - self.weights @ y / self.weights.sum()
-        solution = (self.weights * y) @ self.basis
-        left_out = (self.basis @ solution - self.leverage * y) / (1 - self.leverage)
-        coefficients = torch.linalg.solve_triangular(self.root.T, solution[:, None], upper=True)
-        return left_out.double().numpy(), coefficients[:, 0]
-
-    def predict(self, features: Tensor, coefficients: Tensor) -> Scores:
-        """Return the predictions for rows that were not fitted on."""
-        return ((features - self.mean) @ coefficients).double().numpy()
+    Returns each row's prediction from all the other rows, the coefficients and the features' mean.
+    """
+    share = unlabelled.mean()
+    weights = torch.from_numpy(2 * np.where(unlabelled, 1 - share, share)).float()
+    targets = torch.from_numpy(unlabelled - 0.5).float()
+    mean, scale = weights @ features / weights.sum(), weights.sqrt()
+    features.sub_(mean).mul_(scale[:, None])
+    root = torch.linalg.cholesky(features.T @ features + ridge * torch.eye(features.shape[1]))
+    basis = torch.linalg.solve_triangular(root, features.T, upper=False)
+    solution, leverage = basis @ (scale * targets), basis.norm(dim=0).square()
+    left_out = (solution @ basis / scale - leverage * targets) / (1 - leverage)
+    coefficients = torch.linalg.solve_triangular(root.T, solution[:, None], upper=True)
+    return left_out.double().numpy(), coefficients[:, 0], mean
