@@ -83,6 +83,8 @@ class GIN(nn.Module):
             x = x - mean
             variance = (share * x * x).sum(0) if self.training else self.moments[layer, 1]
             x = torch.addcmul(shift, x, gain * (variance + gin_kernels.EPSILON).rsqrt())
+            if not self.training:
+                x = x.clamp(-gin_kernels.LARGEST_STATE, gin_kernels.LARGEST_STATE)
             states.append(x)
             moments += [mean.detach(), variance.detach()]
         if self.training:

@@ -10,9 +10,11 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from hyperood.nn.lanes import LANES, load, splat, store, total, where_positive
+from hyperood.nn.lanes import LANES, clip, load, splat, store, total, where_positive
 
 EPSILON = 1e-5
+# Training stays far below this. An unseen hub would grow with each layer until float32 overflows.
+LARGEST_STATE = 1e6
 # Moments add up by blocks of nodes: one long float32 sum of like values drifts.
 _BLOCK = 64
 Floats = NDArray[np.float32]
@@ -133,7 +135,8 @@ def forward(
             mean, shift = load(moments[layer], 0, j), load(vectors[layer], 3, j)
             scale = load(vectors[layer], 2, j) * load(inverse, 0, j)
             for v in range(len(x)):
-                store(state, v, j, (load(output, v, j) - mean) * scale + shift)
+                value = (load(output, v, j) - mean) * scale + shift
+                store(state, v, j, clip(value, splat(-LARGEST_STATE), splat(LARGEST_STATE)))
 
 
 @njit(cache=True, nogil=True)

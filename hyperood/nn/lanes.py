@@ -74,6 +74,18 @@ def where_positive(typing: Any, test: Any, value: Any) -> Any:
 
 
 @intrinsic
+def clip(typing: Any, value: Any, low: Any, high: Any) -> Any:
+    """Bring each lane between `low` and `high`."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        x, floor, ceiling = arguments
+        x = builder.select(builder.fcmp_ordered("<", x, floor), floor, x)
+        return builder.select(builder.fcmp_ordered(">", x, ceiling), ceiling, x)
+
+    return _lanes(_lanes, _lanes, _lanes), build
+
+
+@intrinsic
 def total(typing: Any, value: Any) -> Any:
     """Add up the lanes."""
 

@@ -56,6 +56,15 @@ def test_evaluation_uses_the_moments_of_the_last_training_call():
         assert torch.equal(gin.eval()(x, adjacency), trained)
 
 
+@pytest.mark.parametrize("width", [16, 5])
+def test_states_stay_finite_far_outside_the_training_range(width):
+    adjacency, gin = random_graph(20), GIN(1, width, layers=12)
+    with torch.no_grad():
+        gin(torch.zeros(20, 1), adjacency, torch.zeros(len(adjacency.neighbors)))
+        states = gin.eval()(torch.randn(20, 1), adjacency, torch.full(adjacency.rows.shape, 1e4))
+    assert states.abs().max() == 1e6
+
+
 def test_features_get_gradients():
     x = torch.randn(20, 3, requires_grad=True)
     GIN(3)(x, random_graph(20)).square().sum().backward()
