@@ -158,7 +158,7 @@ def _vector_card(detector: EmbeddingDetector, vector: NDArray[np.floating], name
         to_tangent(x, atlas.manifold) for x in (detector.embed(vector), atlas.points[rows])
     )
     gaps = (own - known)[0].square().numpy()
-    names = getattr(detector, "feature_names_in_", None)
+    names = detector.lift_.columns if detector.lift_ else None
     differences = [
         (f"column {k + 1}" if names is None else names[k], vector[0, k], gaps[k] / gaps.sum())
         for k in np.argsort(-gaps)[:5]

@@ -135,7 +135,7 @@ def _as_embeddings(source: Any) -> Embeddings:
         return source
     if isinstance(source, Mapping):
         raise ValueError("A report takes an array of vectors, not views.")
-    names = [str(name) for name in source.columns] if hasattr(source, "columns") else None
+    names = [name for name in getattr(source, "columns", ()) if isinstance(name, str)]
     source = source.detach().cpu().double() if isinstance(source, Tensor) else source
     values = np.atleast_1d(source.toarray() if issparse(source) else source)
     return Embeddings(values, names, row_ids(1, len(values)), np.arange(1, len(values) + 1), {})

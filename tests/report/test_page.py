@@ -7,6 +7,7 @@ from html import unescape
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from rdkit import Chem
@@ -96,6 +97,13 @@ def test_a_vector_card_names_the_column_to_blame(surveyor, vectors, path):
     queries[1, 3], queries[2, 0] = 25, torch.nan
     assert write_report(surveyor, queries, path, cards=1).unreadable == 1
     assert re.search(r"No\. 2 Flagged .* Share of the gap column 4 25 9\d%", words(path))
+
+
+def test_named_columns_keep_their_names_in_any_order(vectors, path):
+    frame = pd.DataFrame(vectors, columns=list("abcdef"))
+    query = frame[:1].assign(b=25.0)[list("fedcba")]
+    write_report(EmbeddingDetector().fit(frame), query, path)
+    assert "Share of the gap b 25" in words(path)
 
 
 @pytest.mark.parametrize("rate", [{"alpha": 0.001}, {"fdr": 0.001}])
