@@ -101,6 +101,18 @@ def test_padding_changes_neither_the_loss_nor_its_gradient():
         assert (found - expected).abs().max() <= 1e-2 * expected.abs().max()
 
 
+@pytest.mark.parametrize("manifold", ["poincare", "lorentz", "euclidean", "sphere"])
+def test_a_padded_step_reads_no_value_back_from_its_device(manifold):
+    # Tensors on the meta device have no values, so whatever would make a GPU wait raises here.
+    encoder = HGOODEncoder(max_steps=0, manifold=manifold, layers=2).fit(TREES)
+    encoder.objective_ = Objective(encoder, encoder.manifold_, len(TREES), 0).to("meta")
+    parameters = list(encoder.network_.to("meta").train().parameters())
+    data = Batch.of(TREES, encoder.features_, "meta").padded(200)
+    batch = data.take(torch.arange(8, device="meta"), 200, 300)
+    loss = encoder.batch_loss(batch, torch.empty(300, device="meta"))
+    assert all(grad.is_meta for grad in torch.autograd.grad(loss, parameters))
+
+
 def test_an_epoch_covers_every_graph_and_steps_are_bounded():
     first, *_, last = Schedule.plan(TREES, 16, epochs=9, max_steps=10, seed=0).epochs()
     assert first.shape == (4, 15)

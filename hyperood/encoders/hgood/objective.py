@@ -21,7 +21,7 @@ class Objective(nn.Module):
 
     Attributes:
         embeddings: For each view, every training graph's latest point.
-        prototypes: For each view, the hierarchy of those points; empty without `levels`.
+        prototypes: For each view, the hierarchy of those points; empty in a model without any.
         losses: (2, n) every training graph's latest instance loss and prototype loss.
         weights: (2,) the adaptive weights of those two terms.
     """
@@ -60,10 +60,9 @@ class Objective(nn.Module):
 
     def refresh(self) -> None:
         """Between epochs, cluster the remembered points (Eq. 17 and 18) and weigh the terms."""
-        for tree, table, prototypes in zip(
-            self.trees, self.embeddings, self.prototypes, strict=True
-        ):
-            # A few thousand points take a CPU less time than their kernel launches take a GPU.
+        stages = zip(self.trees, self.embeddings, self.prototypes, strict=True)
+        for tree, table, prototypes in stages:
+            # On the CPU, since each iteration of k-means would have to wait for a GPU.
             prototypes.assign(tree.fit(table.weight.detach().cpu()).cluster_centers_)
         if self.losses.any():
             self.weights.copy_(adaptive_weights(self.losses, self.alpha))
@@ -80,7 +79,7 @@ class Objective(nn.Module):
         if kept is not None:
             loss = loss + self.drop_penalty * batch.edge_mean(1 - kept)
         terms = torch.stack(
-            [instance, prototype_term(part, other, self.hierarchies, manifold, temperature)]
+            [instance, prototype_term(other, part, self.hierarchies, manifold, temperature)]
         )
         self.losses.index_copy_(1, batch.rows, terms.detach())
         self.remember(points, batch.rows)
@@ -88,8 +87,8 @@ class Objective(nn.Module):
 
 
 def prototype_term(
-    part: Tensor,
     other: Tensor,
+    part: Tensor,
     hierarchies: Sequence[Sequence[Tensor]],
     manifold: Manifold,
     temperature: float,

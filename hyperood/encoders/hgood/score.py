@@ -34,6 +34,6 @@ def contrastive_terms(
         crowd = (cdist(x, negatives, manifold) / -temperature).logsumexp(1)
         instance = distance(x, y, manifold) / temperature + crowd - math.log(len(negatives))
         terms.append(
-            torch.stack([instance, prototype_term(x, y, hierarchies, manifold, temperature)])
+            torch.stack([instance, prototype_term(y, x, hierarchies, manifold, temperature)])
         )
     return torch.cat(terms, 1)

@@ -96,9 +96,8 @@ def train(
     step, done = _Replay(descend, device) if capacity else descend, 0
     for epoch in schedule.epochs():
         before_epoch()
-        for rows, totals in zip(
-            torch.tensor(epoch, device=device), schedule.totals(epoch), strict=True
-        ):
+        batches = torch.tensor(epoch, device=device)
+        for rows, totals in zip(batches, schedule.totals(epoch), strict=True):
             nodes, edges = capacity or totals.tolist()
             rate.fill_(learning_rate * (1 + math.cos(math.pi * done / schedule.steps)) / 2)
             step(rows, torch.rand(edges, generator=generator, device=device), nodes)
