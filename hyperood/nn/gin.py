@@ -106,8 +106,9 @@ class _Fused(torch.autograd.Function):
         layers, _, width = gin.vectors.shape
         tape = x.new_empty(layers if taped else 1, 2, len(x), width)
         states, scratch = x.new_empty(len(x), layers, width), x.new_empty(len(x), width)
-        inputs = _arrays(x, adjacency.edge_ptr, adjacency.neighbors, *learned, gin.moments)
-        gin_kernels.forward(*inputs, gin.training, *_arrays(tape, states, scratch))
+        graph = x, adjacency.edge_ptr, adjacency.neighbors
+        arrays = _arrays(*graph, *learned, gin.moments, tape, states, scratch)
+        gin_kernels.forward(gin.training, *arrays)
         ctx.adjacency = adjacency
         ctx.save_for_backward(x, *learned, gin.moments.clone(), tape, states)
         return states

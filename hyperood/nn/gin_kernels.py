@@ -60,7 +60,7 @@ def _aggregate(x: Floats, ptr: Indices, neighbors: Indices, weight: Floats, out:
 
 
 @njit(cache=True, nogil=True)
-def _activate(x: Floats, vectors: Floats, bias: int) -> None:
+def _activate(x: Floats, vectors: Floats, bias: np.int64) -> None:
     """x = relu(x + vectors[bias])."""
     for j in range(0, x.shape[1], LANES):
         shift = load(vectors, bias, j)
@@ -100,6 +100,7 @@ def _inverse_deviation(moments: Floats) -> Floats:
 
 @njit(cache=True, nogil=True)
 def forward(
+    measure: bool,
     x: Floats,
     ptr: Indices,
     neighbors: Indices,
@@ -108,7 +109,6 @@ def forward(
     matrices: Floats,
     vectors: Floats,
     moments: Floats,
-    measure: bool,
     tape: Floats,
     states: Floats,
     projected: Floats,

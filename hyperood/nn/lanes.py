@@ -1,7 +1,8 @@
 """Sixteen float32 numbers as one value in Numba code.
 
 Numba does not vectorise loops as short as one hidden layer. These intrinsics hand LLVM the
-vector itself, which it lowers to whatever the processor has: AVX-512, AVX2 or NEON.
+vector itself, which it lowers to whatever the processor has: AVX-512, AVX2 or NEON. Numba's
+cache watches only a kernel's own file, so clear it after a change here.
 """
 
 import operator
@@ -9,9 +10,12 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
+
+# Callers leave out an intrinsic's first argument, which Numba's annotations do not say.
+intrinsic: Any = extending.intrinsic
 
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)

@@ -42,7 +42,7 @@ class Batch:
         """Move `graphs` to `device`."""
         arrays = features.transform(graphs), graphs.structure, graphs.edge_ptr, graphs.neighbors
         x, structure, edge_ptr, neighbors, node_ptr, groups, rows = (
-            torch.as_tensor(np.require(array, requirements="CW"), device=device)
+            torch.as_tensor(np.require(array, requirements=["C", "W"]), device=device)
             for array in (*arrays, graphs.node_ptr, graphs.batch, np.arange(len(graphs)))
         )
         return cls(x, structure, Adjacency(edge_ptr, neighbors), node_ptr, groups, rows)
