@@ -7,21 +7,21 @@ from typing import Any, Self
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import issparse
 
 from hyperood.data.assembly import row_ids
 from hyperood.detectors.base import ItemDetector, OnError, one_each
+from hyperood.detectors.vectors import column_names, finite_rows
 from hyperood.manifolds import Manifold, PoincareBall, describe, rebuild
 from hyperood.scoring import Assessment, PoolLearner, Screening, Split, View, Views
 from hyperood.scoring.atlas import Atlas
 from hyperood.scoring.bank import ViewBank, fused_scores, main_view
-from hyperood.scoring.conformal import check_rate, conformal_p_values, discoveries, ood_share
+from hyperood.scoring.conformal import conformal_p_values
 from hyperood.scoring.lift import Lift
 from hyperood.scoring.pool import Smoother
+from hyperood.scoring.screening import Roles, check_pool, discover
 from hyperood.scoring.split import MAX_BANK, Share, split_rows
 from hyperood.scoring.views import checked, concat, count, point_keys, select
 
-MAX_POOL = 2_000_000
 _RAW = "vectors"
 
 Data = Views | NDArray[np.floating]
@@ -104,13 +104,15 @@ class EmbeddingDetector(ItemDetector):
         """
         if self.n_neighbors < 1 or not 0 <= self.prototype_weight <= 1:
             raise ValueError("n_neighbors must be at least 1, and prototype_weight from 0 to 1.")
-        data = checked(dict(X), self.device) if isinstance(X, Mapping) else _vectors(X, "raise")[0]
+        data = (
+            checked(dict(X), self.device) if isinstance(X, Mapping) else finite_rows(X, "raise")[0]
+        )
         size = count(data) if isinstance(data, dict) else len(data)
         names = row_ids(1, size) if ids is None else one_each("ids", ids, size).astype(str)
         classes = None if y is None else one_each("y", y, size)
         if classes is not None and classes.dtype.kind == "f" and (classes % 1 != 0).any():
             raise ValueError("y must hold class labels, but it has fractions or NaN; leave it out.")
-        keys = _keys(data) if keys is None else keys
+        keys = point_keys(data) if keys is None else keys
         if split is None:
             split = split_rows(
                 keys,
@@ -123,7 +125,7 @@ class EmbeddingDetector(ItemDetector):
         self.lift_ = (
             None
             if isinstance(data, dict)
-            else Lift.fit(data[split.bank], columns or _column_names(X))
+            else Lift.fit(data[split.bank], columns or column_names(X))
         )
         views = self._views(data)
         if classes is not None:
@@ -146,7 +148,7 @@ class EmbeddingDetector(ItemDetector):
             self.held_out_keys_ = keys[split.calibration]
         else:
             given = self._read(held_out, "raise")[0]
-            distinct, rows = np.unique(_keys(given), return_index=True)
+            distinct, rows = np.unique(point_keys(given), return_index=True)
             fresh = ~np.isin(distinct, self.bank_keys_)
             self.held_out_ = select(self._views(given), rows[fresh])
             self.held_out_keys_ = distinct[fresh]
@@ -179,8 +181,6 @@ class EmbeddingDetector(ItemDetector):
             scores=scores,
             p_values=conformal_p_values(scores, self.calibration_scores_),
             nearest=self.bank_ids_[closest],
-            ids=errors,
-            errors=errors,
         ).among(row_ids(1, len(errors)), errors)
 
     def screen(
@@ -204,7 +204,7 @@ class EmbeddingDetector(ItemDetector):
         """
         data, errors = self._read(pool, on_error)
         check_pool(int((errors == "").sum()), fdr)
-        keys = np.concatenate([self.held_out_keys_, _keys(data) if keys is None else keys])
+        keys = np.concatenate([self.held_out_keys_, point_keys(data) if keys is None else keys])
         # In the order of their keys, the items no longer show where they came from.
         keys, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
         mixed = select(concat([self.held_out_, self._views(data)]), firsts)
@@ -218,7 +218,10 @@ class EmbeddingDetector(ItemDetector):
             twins=np.concatenate([np.zeros(known, bool), np.isin(keys, self.bank_keys_)]),
         )[known:]
         calibration, rows = np.split(places, [self.n_calibration_])
-        return self._discover(scores, closest, calibration, np.unique(rows), rows, fdr, errors)
+        found = discover(
+            scores, self.bank_ids_[closest], Roles(calibration, np.unique(rows), rows), fdr
+        )
+        return found.among(row_ids(1, len(errors)), errors)
 
     def screen_within(
         self, X: Any, split: Split, fdr: float = 0.1, smooth: Smoother | None = None
@@ -240,31 +243,8 @@ class EmbeddingDetector(ItemDetector):
             self.random_state,
             smooth,
         )
-        return self._discover(scores, closest, split.calibration, pool, rows, fdr, errors)
-
-    def _discover(
-        self,
-        scores: NDArray[np.float64],
-        closest: NDArray[np.int64],
-        calibration: NDArray[np.int64],
-        pool: NDArray[np.int64],
-        shown: NDArray[np.int64],
-        fdr: float,
-        errors: NDArray[np.object_],
-    ) -> Screening:
-        """Test the rows `pool` against the rows `calibration`, and report the rows `shown`."""
-        p_values = conformal_p_values(scores, scores[calibration])
-        flagged = np.zeros(len(scores), bool)
-        flagged[pool] = discoveries(p_values[pool], fdr, len(calibration))
-        return Screening(
-            scores=scores[shown],
-            p_values=p_values[shown],
-            flagged=flagged[shown],
-            ood_share=ood_share(p_values[pool]),
-            nearest=self.bank_ids_[closest[shown]],
-            ids=errors,
-            errors=errors,
-        ).among(row_ids(1, len(errors)), errors)
+        found = discover(scores, self.bank_ids_[closest], Roles(split.calibration, pool, rows), fdr)
+        return found.among(row_ids(1, len(errors)), errors)
 
     def atlas(self) -> Atlas:
         """Return the bank and its prototypes in the main view, for pictures."""
@@ -306,8 +286,8 @@ class EmbeddingDetector(ItemDetector):
         """Return the readable items, and every item's error."""
         self._require_fit()
         if self.lift_ and not isinstance(X, Mapping):
-            vectors, errors = _vectors(X, on_error)
-            return self.lift_.aligned(vectors, _column_names(X)), errors
+            vectors, errors = finite_rows(X, on_error)
+            return self.lift_.aligned(vectors, column_names(X)), errors
         if not isinstance(X, Mapping) or X.keys() != self.banks_.keys():
             wanted = "an array of vectors" if self.lift_ else f"the views {list(self.banks_)}"
             raise ValueError(f"This detector was fitted on {wanted}; give it the same.")
@@ -347,42 +327,3 @@ class EmbeddingDetector(ItemDetector):
         manifold = params["manifold"] and rebuild(params["manifold"])
         learner = params["learner"] and PoolLearner(**params["learner"])
         return super()._restore(params | {"manifold": manifold, "learner": learner}, state, own)
-
-
-def check_pool(size: int, fdr: float) -> None:
-    """Raise an error unless a pool of this size can be screened at this rate."""
-    check_rate("fdr", fdr)
-    if not size:
-        raise ValueError("The pool is empty: screening needs at least one readable item.")
-    if size > MAX_POOL:
-        raise ValueError(
-            f"A pool holds at most {MAX_POOL:,} items, and this one has {size:,}. Screen it in "
-            "parts, or score each item alone, which has no limit."
-        )
-
-
-def _keys(data: Data) -> NDArray[np.int64]:
-    if isinstance(data, dict):
-        return point_keys(data)
-    return point_keys({_RAW: View(torch.tensor(data), rebuild({"kind": "euclidean"}))})
-
-
-def _column_names(X: Any) -> list[str] | None:
-    names = list(getattr(X, "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None
-
-
-def _vectors(X: Any, on_error: OnError) -> tuple[NDArray[np.floating], NDArray[np.object_]]:
-    """Return the finite rows of an array, and every row's error."""
-    if isinstance(X, torch.Tensor):
-        X = X.detach().cpu().to(torch.promote_types(X.dtype, torch.float32))
-    vectors = np.asarray(X.toarray() if issparse(X) else X)
-    if vectors.dtype not in (np.float32, np.float64):
-        vectors = vectors.astype(np.float64)
-    if vectors.ndim != 2 or not vectors.shape[1]:
-        raise ValueError(f"Vectors need the shape (items, columns), not {vectors.shape}.")
-    finite = np.isfinite(vectors).all(1)
-    if on_error == "raise" and not finite.all():
-        raise ValueError(f"The vector at position {finite.argmin()} holds NaN or infinity.")
-    errors = np.array(["holds NaN or infinity", ""], object)[finite.astype(int)]
-    return vectors if finite.all() else vectors[finite], errors

@@ -13,13 +13,14 @@ from hyperood.data import Graphs, pack
 from hyperood.data.colors import graph_keys
 from hyperood.detectors import explanation
 from hyperood.detectors.base import ItemDetector, OnError, one_each
-from hyperood.detectors.embedding import EmbeddingDetector, check_pool
+from hyperood.detectors.embedding import EmbeddingDetector
 from hyperood.detectors.explanation import Explanation, Neighbor, Prototype
 from hyperood.encoders import GraphEncoder, catalog
 from hyperood.encoders.checks import require_same
 from hyperood.scoring import Assessment, Screening, Split, Views
 from hyperood.scoring.atlas import Atlas
 from hyperood.scoring.results import join_assessments
+from hyperood.scoring.screening import check_pool
 from hyperood.scoring.split import Share, split_rows
 from hyperood.scoring.views import checked, concat, select
 
@@ -209,10 +210,7 @@ class BaseGraphDetector(ItemDetector):
 
     def set_state(self, state: dict[str, Any], own: dict[str, GraphEncoder] | None = None) -> Self:
         """Restore what `get_state` returned. `own` holds the user's encoders, by name."""
-        self.encoders_ = {
-            name: catalog.restore(name, saved, own or {}, self.device)
-            for name, saved in state["encoders"].items()
-        }
+        self.encoders_ = catalog.restore(state["encoders"], own or {}, self.device)
         core = EmbeddingDetector(device=self.device, random_state=self.random_state)
         self.core_, self.bank_ = core.set_state(state["core"]), Graphs(**state["bank"])
         self.n_items_, self.node_scales_ = state["n_items"], state["node_scales"]

@@ -20,8 +20,9 @@ _NAMES = {kind: name for name, kind in BUILT_IN.items()}
 def build(item: str | GraphEncoder, **settings: Any) -> GraphEncoder:
     """Return a copy of an encoder, or the named built-in one with those `settings` it takes."""
     if not isinstance(item, str):
-        if not callable(getattr(item, "transform", None)):
-            raise ValueError(f"{item!r} is not an encoder; wrap a network in PyGEncoder(module).")
+        if not isinstance(item, GraphEncoder):
+            kind = type(item).__name__
+            raise ValueError(f"{kind} is not a GraphEncoder; wrap a network in PyGEncoder(module).")
         return deepcopy(item)
     if item not in BUILT_IN:
         raise ValueError(f"Unknown encoder {item!r}; choose from {', '.join(BUILT_IN)}.")
@@ -44,13 +45,19 @@ def export(encoder: GraphEncoder) -> dict[str, Any]:
     return {"kind": kind, "params": params, "state": encoder.get_state()}
 
 
-def restore(name: str, saved: dict[str, Any], own: dict[str, Any], device: str) -> GraphEncoder:
-    """Rebuild what `export` gave. A user's own encoder must be in `own`, and is copied."""
-    if saved["kind"] is None and name not in own:
+def restore(saved: dict[str, Any], own: dict[str, Any], device: str) -> dict[str, GraphEncoder]:
+    """Rebuild exported encoders, by name. A user's own must be in `own`, and are copied."""
+    needed = [name for name, entry in saved.items() if entry["kind"] is None]
+    if len(needed) == len(own) == 1:  # there is no doubt, whatever it is called
+        own = dict(zip(needed, own.values(), strict=True))
+    if own.keys() != set(needed):
+        wanted = ", ".join(f"{name!r}: your_encoder" for name in needed)
         raise ValueError(
-            f"This model uses an encoder of your own. Open it in Python, with "
-            f"load(path, encoders={{{name!r}: your_encoder}})."
+            f"This model uses {len(needed)} encoder(s) of your own. Open it in Python, with "
+            f"load(path, encoders={{{wanted}}})."
         )
-    encoder = build(saved["kind"] or own[name], **saved["params"], device=device)
-    encoder.set_state(saved["state"])
-    return encoder
+    encoders = {}
+    for name, entry in saved.items():
+        encoders[name] = build(entry["kind"] or own[name], **entry["params"], device=device)
+        encoders[name].set_state(entry["state"])
+    return encoders

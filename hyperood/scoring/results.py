@@ -1,7 +1,7 @@
 """What a detector returns for many items."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -23,8 +23,8 @@ class Assessment:
     scores: NDArray[np.float64]
     p_values: NDArray[np.float64]
     nearest: NDArray[np.object_]
-    ids: NDArray[np.object_]
-    errors: NDArray[np.object_]
+    ids: NDArray[np.object_] = field(default_factory=lambda: np.zeros(0, object))
+    errors: NDArray[np.object_] = field(default_factory=lambda: np.zeros(0, object))
 
     def among(self, ids: NDArray[np.object_], errors: NDArray[np.object_]) -> Self:
         """Put these results, of the readable items only, in their places among all items."""

@@ -122,11 +122,14 @@ def checked(views: Views, device: str = "cpu") -> Views:
     return {name: view.checked(name, device) for name, view in views.items()}
 
 
-def point_keys(views: Views) -> NDArray[np.int64]:
-    """Return (n,) keys that are equal for items with the same point in every view."""
-    keys = np.zeros(count(views), np.int64)
-    for view in views.values():
-        rows = (view.dense().cpu().flatten(1).double() + 0).numpy()  # adding 0 turns -0 into 0
-        digests = (blake2b(row.tobytes(), digest_size=8).digest() for row in rows)
+def point_keys(data: Views | NDArray[np.floating]) -> NDArray[np.int64]:
+    """Return (n,) keys that are equal for equal rows, or for equal points in every view."""
+    tables = [v.dense().cpu().numpy() for v in data.values()] if isinstance(data, dict) else [data]
+    keys = np.zeros(len(tables[0]), np.int64)
+    for table in tables:
+        # Adding 0 turns -0 into 0, and float32 into float64.
+        digests = (
+            blake2b((row + np.float64(0)).tobytes(), digest_size=8).digest() for row in table
+        )
         keys = 31 * keys + np.frombuffer(b"".join(digests), "<i8")
     return keys

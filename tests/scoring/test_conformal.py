@@ -1,0 +1,88 @@
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hyperood.scoring import CalibrationWarning
+from hyperood.scoring.conformal import alarms, conformal_p_values, discoveries, ood_share
+from hyperood.scoring.metrics import evaluate
+from hyperood.scoring.split import MIN_BANK, split_rows
+
+quick = settings(derandomize=True, max_examples=60, deadline=None)
+
+
+@quick
+@given(st.lists(st.integers(-5, 5), min_size=2, max_size=30), st.floats(0.01, 0.99))
+def test_at_most_alpha_of_exchangeable_scores_are_flagged_even_with_ties(values, alpha):
+    scores = np.array(values, float)
+    p_values = [conformal_p_values(scores[[i]], np.delete(scores, i)) for i in range(len(scores))]
+    assert np.mean(np.concatenate(p_values) <= alpha) <= alpha
+
+
+def test_p_values_count_ties_and_near_ties_against_the_item():
+    p_values = conformal_p_values(np.array([0, 2, 2 + 1e-7, 2.5, 9]), np.array([1.0, 2, 3]))
+    assert p_values.tolist() == [1, 0.75, 0.75, 0.5, 0.25]
+
+
+@quick
+@given(st.integers(1, 500))
+def test_the_alpha_that_the_warning_names_can_flag(calibrated):
+    smallest = np.array([1 / (calibrated + 1)])
+    with pytest.warns(CalibrationWarning) as caught:
+        assert not alarms(smallest, 0.001, calibrated).any()
+    named = float(re.search(r"usable alpha is ([\d.]+\d)", str(caught[0].message))[1])
+    assert alarms(smallest, named, calibrated).all()
+
+
+def test_benjamini_hochberg_steps_up():
+    flagged = discoveries(np.array([0.04, 0.045, 0.2, 0.9]), 0.1, 999)
+    assert flagged.tolist() == [True, True, False, False]
+
+
+def test_a_pool_too_large_for_its_calibration_names_the_reachable_fdr():
+    p_values = np.r_[np.full(60, 0.01), np.linspace(0.05, 1, 940)]
+    with pytest.warns(CalibrationWarning, match="at least 100.*is 0.167"):
+        assert not discoveries(p_values, 0.1, 99).any()
+    assert discoveries(p_values, 0.167, 99)[:60].all()
+
+
+def test_ood_share_counts_the_missing_large_p_values():
+    assert ood_share(np.r_[np.zeros(30), np.linspace(0.001, 1, 70)]) == pytest.approx(0.3)
+    assert np.isnan(ood_share(np.array([np.nan])))
+
+
+@quick
+@given(
+    st.lists(st.tuples(st.integers(0, 60), st.integers(0, 40), st.integers(0, 3)), max_size=80),
+    st.sampled_from(["auto", 0, 0.2, 0.9]),
+    st.integers(0, 9),
+)
+def test_a_split_keeps_twins_and_groups_together_and_counts_each_item_once(rows, share, seed):
+    keys, groups, classes = np.array([*rows, *((70 + i, 50 + i, 0) for i in range(5))]).T
+    bank, held = split_rows(keys, share, groups=groups, classes=classes, random_state=seed)
+    assert sorted(keys[np.r_[bank, held]]) == sorted(set(keys))
+    assert len(bank) >= MIN_BANK
+    assert not set(groups[np.isin(keys, keys[bank])]) & set(groups[np.isin(keys, keys[held])])
+    assert set(classes[held]) <= set(classes[bank])
+
+
+@pytest.mark.parametrize("size, held", [(76, 19), (300, 50), (4000, 400)])
+def test_the_automatic_share_is_larger_in_small_sets(size, held):
+    assert len(split_rows(np.arange(size), "auto").calibration) == held
+
+
+def test_missing_groups_tie_nothing_together():
+    groups = [None, "", float("nan"), None] * 25
+    assert len(split_rows(np.arange(100), 0.2, groups=groups).calibration) == 20
+
+
+def test_a_large_bank_is_sampled():
+    bank, held = split_rows(np.arange(1000), 0.1, max_bank=50)
+    assert (len(set(bank) - set(held)), len(held)) == (50, 100)
+
+
+def test_metrics():
+    found = evaluate([0, 1, 2, 5], [3, 4])
+    assert found == pytest.approx({"auroc": 0.75, "aupr": 7 / 12, "fpr95": 0.25})
