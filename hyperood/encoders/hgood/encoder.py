@@ -75,7 +75,7 @@ class HGOODEncoder(HGOODSettings, GraphEncoder):
         self.views_ = HiddenViews.fit(
             next(self._states(sample)), self._states(graphs), self.width, seed
         )
-        self.novelty_ = NodeNovelty.fit(self._by_layer(next(sample.chunks())))
+        self.novelty_ = NodeNovelty.fit(self._first_layers(next(sample.chunks())))
         return self
 
     def batch_loss(self, batch: Batch, noise: Tensor) -> Tensor:
@@ -98,13 +98,14 @@ class HGOODEncoder(HGOODSettings, GraphEncoder):
 
     def node_scores(self, graphs: Graphs) -> NDArray[np.floating]:
         """Return (N,) how far each node's hidden state is from the nearest training node's."""
-        return torch.cat([self.novelty_(self._by_layer(part)) for part in graphs.chunks()]).numpy()
+        scores = [self.novelty_(self._first_layers(part)) for part in graphs.chunks()]
+        return torch.cat(scores).numpy()
 
     def edge_weights(self, graphs: Graphs) -> NDArray[np.floating] | None:
         """Return (E,) each edge's weight in the bottleneck subgraph, or None without one."""
-        return (
-            self._map(graphs, lambda _, hidden: hidden.kept, 0).numpy() if self.subgraph else None
-        )
+        if not self.subgraph:
+            return None
+        return self._map(graphs, lambda _, hidden: hidden.kept, 0).numpy()
 
     def contrastive_score(self, pool: Graphs) -> NDArray[np.float64]:
         """Return (G,) the scores of Eq. 23, with negatives from the pool."""
@@ -169,8 +170,9 @@ class HGOODEncoder(HGOODSettings, GraphEncoder):
         found = torch.cat(points, 1), np.concatenate(keys), self.hierarchies_
         return contrastive_terms(*found, self.manifold_, self.score_temperature)
 
-    def _by_layer(self, graphs: Graphs) -> Tensor:
-        return self.node_states(graphs).unflatten(2, (self.layers, self.width))
+    def _first_layers(self, graphs: Graphs) -> Tensor:
+        """Deeper states would spread the blame for a node over its whole surroundings."""
+        return torch.cat(self.node_states(graphs)[:, :, : self.width].unbind(), 1)
 
     @torch.no_grad()
     def _map(self, graphs: Graphs, read: Callable[[Batch, Hidden], Any], axis: int) -> Tensor:
