@@ -88,7 +88,8 @@ def _dense_returns(degrees: NDArray, targets: NDArray, weights: NDArray) -> NDAr
     """Return (n, 16) for one graph, as `_sparse_returns` does."""
     step = np.zeros((len(degrees), len(degrees)))
     step[np.repeat(np.arange(len(degrees)), degrees), targets] = weights
-    before, returns = np.eye(len(step)), []
+    before = np.eye(len(step))
+    returns: list[NDArray] = []
     for _ in range(WALK_STEPS // 2):
         after = before @ step if returns else step
         returns += [np.einsum("ij,ij->i", after, other) for other in (before, after)]

@@ -24,7 +24,9 @@ class Detector(BaseEstimator):
         """Write the fitted model to one file, atomically. `hyperood.load` reads it."""
         self._require_fit()
         # A subclass is saved as the built-in class that it extends, which `load` can rebuild.
-        kind = next(cls for cls in type(self).__mro__ if cls.__module__.startswith("hyperood."))
+        kind: Any = next(
+            cls for cls in type(self).__mro__ if cls.__module__.startswith("hyperood.")
+        )
         params = {name: getattr(self, name) for name in kind._get_param_names() if name != "device"}
         model = {"params": self._export_params(params), "state": self.get_state()}
         write_model(path, {"kind": kind.__name__, "written_by": __version__, **model})

@@ -106,4 +106,4 @@ def edge_weights(
     offered = [weights for weights in found if weights is not None]
     ends = graph.source_nodes[graph.edge_index]
     once = ends[0] < ends[1]
-    return ends[:, once], np.mean(offered or [np.ones(len(once))], 0, dtype=np.float64)[once]
+    return ends[:, once], np.array(offered or [np.ones(len(once))], np.float64)[:, once].mean(0)

@@ -103,5 +103,7 @@ def _checksum(tree: str, tensors: dict[str, torch.Tensor]) -> str:
     checksum = zlib.crc32(tree.encode())
     for name in sorted(tensors):
         if tensors[name].numel():
-            checksum = zlib.crc32(tensors[name].reshape(-1).view(torch.uint8).numpy(), checksum)
+            checksum = zlib.crc32(
+                tensors[name].reshape(-1).view(torch.uint8).numpy().data, checksum
+            )
     return str(checksum)

@@ -109,7 +109,8 @@ class ViewBank:
     @classmethod
     def from_state(cls, state: dict[str, Any], device: str) -> "ViewBank":
         """Rebuild the bank that gave `state`."""
-        return cls(**state | {"view": View.from_state(state["view"]).checked("saved", device)})
+        view = View.from_state(state["view"]).checked("saved", device)
+        return replace(cls(**state), view=view)
 
 
 def main_view(banks: dict[str, ViewBank]) -> str:
