@@ -8,13 +8,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from hyperood.detectors.embedding import EmbeddingDetector, check_pool
+from hyperood.detectors.embedding import EmbeddingDetector
 from hyperood.detectors.open_set import OpenSetDetector
 from hyperood.manifolds import Sphere
 from hyperood.nodes import Classifier, Labels, NodeGraph
 from hyperood.scoring import PoolLearner, Screening, Split, View, Views
 from hyperood.scoring.conformal import conformal_p_values, discoveries, ood_share
 from hyperood.scoring.pool import Smoother
+from hyperood.scoring.screening import check_pool
 from hyperood.scoring.views import concat
 
 # The most labelled nodes that others are compared with. It keeps the time linear in the graph.
@@ -25,9 +26,8 @@ _LEARNER = PoolLearner(
     power=2,
     ridge=5,
     landmarks=512,
-    relabel=True,
     lone_weight=0.4,
-    separation=(0.52, 0.62),
+    separation=(0.2, 0.4),
 )
 
 
