@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hyperood.data.assembly import row_ids
 from hyperood.detectors.base import ItemDetector, OnError, one_each
+from hyperood.detectors.modes import usual_modes
 from hyperood.detectors.vectors import column_names, finite_rows
 from hyperood.manifolds import Manifold, PoincareBall, describe, rebuild
 from hyperood.scoring import Assessment, PoolLearner, Screening, Split, View, Views
@@ -75,6 +76,7 @@ class EmbeddingDetector(ItemDetector):
         self.device = device
         self.random_state = random_state
 
+    @usual_modes()
     def fit(
         self,
         X: Any,
@@ -170,6 +172,7 @@ class EmbeddingDetector(ItemDetector):
         self._require_fit()
         return len(self.calibration_scores_)
 
+    @usual_modes()
     def assess(
         self, X: Any, *, on_error: OnError = "raise", smooth: Smoother | None = None
     ) -> Assessment:
@@ -183,6 +186,7 @@ class EmbeddingDetector(ItemDetector):
             nearest=self.bank_ids_[closest],
         ).among(row_ids(1, len(errors)), errors)
 
+    @usual_modes()
     def screen(
         self,
         pool: Any,
@@ -223,6 +227,7 @@ class EmbeddingDetector(ItemDetector):
         )
         return found.among(row_ids(1, len(errors)), errors)
 
+    @usual_modes()
     def screen_within(
         self, X: Any, split: Split, fdr: float = 0.1, smooth: Smoother | None = None
     ) -> Screening:
@@ -251,10 +256,12 @@ class EmbeddingDetector(ItemDetector):
         self._require_fit()
         return self.banks_[main_view(self.banks_)].atlas
 
+    @usual_modes()
     def embed(self, X: Any) -> torch.Tensor:
         """Return the (n, d) points of X on the manifold of the `atlas`."""
         return self._views(self._read(X, "raise")[0])[main_view(self.banks_)].dense().cpu()
 
+    @usual_modes()
     def neighbors(self, X: Any, k: int = 3) -> tuple[NDArray[np.floating], NDArray[np.int64]]:
         """Return (n, k) distances to the nearest bank items in the main view, and their rows."""
         views, name = self._views(self._read(X, "raise")[0]), main_view(self.banks_)

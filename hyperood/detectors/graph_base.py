@@ -15,6 +15,7 @@ from hyperood.detectors import explanation
 from hyperood.detectors.base import ItemDetector, OnError, one_each
 from hyperood.detectors.embedding import EmbeddingDetector
 from hyperood.detectors.explanation import Explanation, Neighbor, Prototype
+from hyperood.detectors.modes import usual_modes
 from hyperood.encoders import GraphEncoder, catalog
 from hyperood.encoders.checks import require_same
 from hyperood.scoring import Assessment, Screening, Split, Views
@@ -50,6 +51,7 @@ class BaseGraphDetector(ItemDetector):
     def _new_encoders(self) -> list[GraphEncoder]:
         raise NotImplementedError
 
+    @usual_modes()
     def fit(
         self,
         X: Any,
@@ -107,6 +109,7 @@ class BaseGraphDetector(ItemDetector):
         self._require_fit()
         return self.core_.n_calibration_
 
+    @usual_modes()
     def assess(self, X: Any, *, on_error: OnError = "raise") -> Assessment:
         """Return scores, p-values and nearest training graphs, in one pass."""
         graphs = self._pack(X, on_error)
@@ -114,6 +117,7 @@ class BaseGraphDetector(ItemDetector):
         found = join_assessments([self.core_.assess(self._views(part)) for part in parts])
         return found.among(graphs.ids, graphs.errors)
 
+    @usual_modes()
     def screen(self, pool: Any, fdr: float = 0.1, *, on_error: OnError = "raise") -> Screening:
         """Judge a pool together, so that on average at most `fdr` of the flags are false.
 
@@ -128,6 +132,7 @@ class BaseGraphDetector(ItemDetector):
         found = self.core_.screen(concat(views), fdr, keys=np.concatenate(keys))
         return found.among(everything.ids, everything.errors)
 
+    @usual_modes()
     def explain(self, graph: Any, n_neighbors: int = 3) -> Explanation:
         """Say which nodes of one graph are to blame, and which training graphs it is closest to."""
         graph = self._pack(graph, "raise")
@@ -157,6 +162,7 @@ class BaseGraphDetector(ItemDetector):
             graph,
         )
 
+    @usual_modes()
     def transform(self, X: Any) -> Views:
         """Return every view of the graphs, each named "encoder/view"."""
         return self._views(self._pack(X, "raise"))

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from hyperood.detectors.base import OnError
 from hyperood.detectors.graph_base import BaseGraphDetector
+from hyperood.detectors.modes import usual_modes
 from hyperood.encoders import GraphEncoder, HGOODEncoder
 from hyperood.encoders.hgood.settings import HGOODSettings
 from hyperood.scoring.split import MAX_BANK, Share
@@ -37,6 +38,7 @@ class HGOODD(HGOODSettings, BaseGraphDetector):
     standardize: bool = True
     max_bank: int = MAX_BANK
 
+    @usual_modes()
     def contrastive_score(self, pool: Any, *, on_error: OnError = "raise") -> NDArray[np.float64]:
         """Return (n,) scores by Eq. 23, with the pool's other graphs as each one's negatives.
 

@@ -4,11 +4,13 @@ import os
 from typing import Any
 
 import hyperood
+from hyperood.detectors.modes import usual_modes
 from hyperood.io.model_file import read_model
 
 _KINDS = ("EmbeddingDetector", "GraphDetector", "HGOODD", "LMN", "NodeDetector")
 
 
+@usual_modes()
 def load(
     path: str | os.PathLike[str], *, encoders: dict[str, Any] | None = None, device: str = "cpu"
 ) -> Any:

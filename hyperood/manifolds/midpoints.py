@@ -65,7 +65,8 @@ def _frechet_mean(
     x: Tensor, start: Tensor, shares: Tensor, segments: Tensor, manifold: Manifold
 ) -> Tensor:
     """Gradient descent on Σ w d², with a step that halves wherever the gradient fails to shrink."""
-    points, center = x.double(), start.double()
+    # Without projection, steps on a sphere magnify the rounding of float32 points.
+    points, center = manifold.projx(x.double()), manifold.projx(start.double())
 
     def pull(center: Tensor) -> tuple[Tensor, Tensor]:
         logs = shares * manifold.logmap(center[segments], points)
@@ -76,7 +77,7 @@ def _frechet_mean(
     step, size = pull(center)
     rate, goal = torch.ones_like(size), size * 1e-20
     for _ in range(200):
-        moved = manifold.expmap(center, rate * step)
+        moved = manifold.projx(manifold.expmap(center, rate * step))
         new_step, new_size = pull(moved)
         better = new_size < size
         rate = torch.where(new_size < size * (1 - rate / 2), rate, rate / 2)

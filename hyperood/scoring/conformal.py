@@ -65,7 +65,10 @@ def discoveries(p_values: NDArray[np.float64], fdr: float, calibrated: int) -> N
 
 def ood_share(p_values: NDArray[np.float64]) -> float:
     """Storey's estimate: half of the familiar items, and few others, have p-values above ½."""
-    return float(np.clip(1 - 2 * np.where(np.isnan(p_values), np.nan, p_values > 0.5).mean(), 0, 1))
+    if np.isnan(p_values).any():
+        return math.nan
+    # The added 1 keeps a small pool from looking unfamiliar by chance.
+    return max(0.0, 1 - 2 * (1 + int((p_values > 0.5).sum())) / len(p_values))
 
 
 def _warn_if_out_of_reach(name: str, rate: float, calibrated: int) -> bool:

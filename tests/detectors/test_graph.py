@@ -2,6 +2,7 @@ import pickle
 import subprocess
 import sys
 import tracemalloc
+from contextlib import contextmanager
 
 import networkx as nx
 import numpy as np
@@ -226,3 +227,26 @@ def test_attributes_alone_can_make_a_graph_unfamiliar(one_hot):
 def test_bad_input_names_its_cause(tree_detector, call, message):
     with pytest.raises(ValueError, match=message):
         call(tree_detector)
+
+
+@contextmanager
+def float64_by_default():
+    torch.set_default_dtype(torch.float64)
+    try:
+        yield
+        assert torch.get_default_dtype() == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+@pytest.mark.parametrize(
+    "mode", [float64_by_default, torch.no_grad, torch.inference_mode, lambda: torch.autocast("cpu")]
+)
+def test_torchs_global_modes_change_no_result(tree_detector, mode, tmp_path):
+    pool = trees(20, 500)
+    with mode():
+        clone(tree_detector).fit(trees(120)).save(tmp_path / "model")
+        loaded = load(tmp_path / "model")
+        found = loaded.screen(pool).scores, loaded.explain(pool[0]).node_scores
+    same(found[0], tree_detector.screen(pool).scores)
+    same(found[1], tree_detector.explain(pool[0]).node_scores)

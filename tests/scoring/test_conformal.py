@@ -49,7 +49,8 @@ def test_a_pool_too_large_for_its_calibration_names_the_reachable_fdr():
 
 
 def test_ood_share_counts_the_missing_large_p_values():
-    assert ood_share(np.r_[np.zeros(30), np.linspace(0.001, 1, 70)]) == pytest.approx(0.3)
+    assert ood_share(np.r_[np.zeros(30), np.linspace(0.001, 1, 70)]) == pytest.approx(0.28)
+    assert ood_share(np.array([0.4])) == 0
     assert np.isnan(ood_share(np.array([np.nan])))
 
 
