@@ -56,12 +56,20 @@ class GIN(nn.Module):
         Returns:
             (N, layers * width) states, the first layer's first.
         """
-        fits = x.is_cpu and x.dtype == torch.float32 and self.first.shape[1] % LANES == 0
+        edges = len(adjacency.neighbors)
+        if x.shape != (len(adjacency.edge_ptr) - 1, len(self.first)):
+            raise ValueError(f"x needs {len(self.first)} features a node, but is {tuple(x.shape)}")
+        if weight is not None and weight.shape != (edges,):
+            raise ValueError(f"there are {edges} edges, but weight is {tuple(weight.shape)}")
+        given = [x, self.first] if weight is None else [x, self.first, weight]
+        fits = self.first.shape[1] % LANES == 0 and all(
+            tensor.is_cpu and tensor.dtype == torch.float32 for tensor in given
+        )
         # The kernel differentiates only a training step, and not in the features.
         differentiates = not torch.is_grad_enabled() or (self.training and not x.requires_grad)
         if not (fits and differentiates and real is None):
             return self._compose(x, adjacency, weight, real)
-        weight = x.new_ones(len(adjacency.neighbors)) if weight is None else weight.contiguous()
+        weight = x.new_ones(edges) if weight is None else weight.contiguous()
         parameters = self.first, self.matrices, self.vectors
         taped = torch.is_grad_enabled()
         return _Fused.apply(self, taped, x.contiguous(), adjacency, weight, *parameters).flatten(1)

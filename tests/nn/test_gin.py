@@ -65,6 +65,16 @@ def test_states_stay_finite_far_outside_the_training_range(width):
     assert states.abs().max() == 1e6
 
 
+def test_the_kernel_never_gets_arrays_of_another_shape_or_type():
+    adjacency, x = random_graph(20), torch.randn(20, 3)
+    with pytest.raises(ValueError, match="3 features a node"):
+        GIN(3)(x[:-1], adjacency)
+    with pytest.raises(ValueError, match="edges"):
+        GIN(3)(x, adjacency, torch.ones(2))
+    with pytest.raises(RuntimeError, match="dtype"):
+        GIN(3).double()(x, adjacency)
+
+
 def test_features_get_gradients():
     x = torch.randn(20, 3, requires_grad=True)
     GIN(3)(x, random_graph(20)).square().sum().backward()

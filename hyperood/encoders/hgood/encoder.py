@@ -37,6 +37,7 @@ class HGOODEncoder(HGOODSettings, GraphEncoder):
         hierarchies_: For the structure view and the subgraphs, the prototypes of each level.
     """
 
+    @torch.inference_mode(False)
     def fit(self, graphs: Graphs, progress: Progress | None = None) -> Self:
         """Train the network. `progress(done, total)` is called after each step."""
         self._check_settings()
@@ -52,7 +53,8 @@ class HGOODEncoder(HGOODSettings, GraphEncoder):
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self._build()
-            self.objective_ = Objective(self, self.manifold_, len(graphs), seed).to(self.device)
+            objective = Objective(self, self.manifold_, len(graphs), seed)
+        self.objective_ = objective.to(self.device, torch.float32)
         schedule = Schedule.plan(graphs, self.batch_size, self.epochs, self.max_steps, seed)
         if schedule.steps:
             self._settle(graphs, sample)
@@ -145,7 +147,7 @@ class HGOODEncoder(HGOODSettings, GraphEncoder):
             {"kind": "euclidean" if flat else self.manifold, "c": self.curvature}
         )
         inputs = self.features_.width, WALK_STEPS + DEGREE_BINS
-        self.network_ = HGOODNetwork(self, self.manifold_, inputs).to(self.device)
+        self.network_ = HGOODNetwork(self, self.manifold_, inputs).to(self.device, torch.float32)
 
     def _affordable(self, graphs: Graphs, rng: np.random.Generator) -> Graphs:
         """Return a random sample small enough for `max_steps` to make eight epochs of."""

@@ -15,7 +15,7 @@ from hyperood.nn.gin import GIN
 # The gate starts by keeping about 95% of the edges, so early subgraphs are not mere noise.
 _FIRST_LOGIT = 3.0
 # Normalised states average 0, so their sums lose a graph's size. This shift gives it back.
-_READOUT_SHIFT = 2.0
+_READOUT_SHIFT = 2
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,6 @@ class Schedule:
         return int((nodes + spare_nodes).max()), int(edges.max())
 
 
-@torch.enable_grad()
 def train(
     loss: Callable[[Batch, Tensor], Tensor],
     parameters: Iterable[Tensor],
@@ -85,7 +84,7 @@ def train(
     """
     device = data.rows.device
     generator = torch.Generator(device).manual_seed(schedule.seed)
-    rate = torch.tensor(learning_rate, device=device)
+    rate = data.features.new_tensor(learning_rate)
     optimizer = _Adam(list(parameters), rate)
     capacity = schedule.capacity() if device.type == "cuda" else None
     data = data.padded(capacity[0]) if capacity else data
@@ -100,7 +99,7 @@ def train(
         for rows, totals in zip(batches, schedule.totals(epoch), strict=True):
             nodes, edges = capacity or totals.tolist()
             rate.fill_(learning_rate * (1 + math.cos(math.pi * done / schedule.steps)) / 2)
-            step(rows, torch.rand(edges, generator=generator, device=device), nodes)
+            step(rows, rate.new_empty(edges).uniform_(generator=generator), nodes)
             done += 1
             if progress:
                 progress(done, schedule.steps)
