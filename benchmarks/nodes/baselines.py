@@ -102,9 +102,9 @@ def train_baseline(
     x, edges = normalize(data.x).to(device), data.edge_index.to(device)
     y = torch.searchsorted(classes, data.y).to(device)
     train, held = (mask.nonzero()[:, 0].to(device) for mask in (data.train_mask, data.val_mask))
-    # SGC is linear, and at the others' rate it is far from converged after 200 epochs.
+    # SGC is linear, and at the others' rate it is slow to converge.
     optimizer = torch.optim.Adam(
-        model.parameters(), 0.2 if name == "SGC" else 0.01, weight_decay=5e-4
+        model.parameters(), 0.2 if name == "SGC" else 0.02, weight_decay=5e-4
     )
     # Input dropout touches only the entries that are not zero, which is several times faster.
     filled, noisy = x.nonzero(as_tuple=True), x.clone()

@@ -28,7 +28,7 @@ from hyperood.nodes import (
     train_network,
 )
 
-BASELINE_EPOCHS = 200
+BASELINE_EPOCHS = 100
 BASELINE_SEEDS = 3
 VARIANTS: dict[str, dict[str, Any]] = {
     "LMN": {},

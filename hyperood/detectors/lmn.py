@@ -7,6 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from hyperood.detectors.modes import usual_modes
 from hyperood.detectors.open_set import OpenSetDetector
 from hyperood.nodes import Backbone, Labels, MixingNetwork, NetworkInput, NodeGraph, train_network
 from hyperood.scoring.conformal import conformal_p_values
@@ -71,6 +72,7 @@ class LMN(OpenSetDetector):
             "calibration_scores": self.calibration_scores_,
         }
 
+    @usual_modes()
     def set_state(self, state: dict[str, Any]) -> Self:
         """Restore what `get_state` returned."""
         super().set_state(state)

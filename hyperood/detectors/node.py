@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from hyperood.detectors.embedding import EmbeddingDetector
+from hyperood.detectors.modes import usual_modes
 from hyperood.detectors.open_set import OpenSetDetector
 from hyperood.manifolds import Sphere
 from hyperood.nodes import Classifier, Labels, NodeGraph
@@ -60,6 +61,7 @@ class NodeDetector(OpenSetDetector):
         self.device = device
         self.random_state = random_state
 
+    @usual_modes()
     def screen(self, data: Any, fdr: float = 0.1) -> Screening:
         """Judge the unlabelled nodes together, so that on average at most `fdr` of flags are false.
 
@@ -86,6 +88,7 @@ class NodeDetector(OpenSetDetector):
             "apart": self.apart_,
         }
 
+    @usual_modes()
     def set_state(self, state: dict[str, Any]) -> Self:
         """Restore what `get_state` returned."""
         self.classifier_, self.labelled_ = Classifier(**state["classifier"]), state["labelled"]

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from hyperood.detectors.base import Detector
+from hyperood.detectors.modes import usual_modes
 from hyperood.nodes import FeatureMap, Labels, NodeGraph
 from hyperood.scoring.conformal import NO_CALIBRATION, alarms
 
@@ -29,6 +30,7 @@ class OpenSetDetector(Detector):
     device: str
     random_state: int | None
 
+    @usual_modes()
     def fit(self, data: Any) -> Self:
         """Learn the classes that are labelled under `data.train_mask` and `data.val_mask`."""
         seed = self.random_state
@@ -46,10 +48,12 @@ class OpenSetDetector(Detector):
         self.__dict__.update(draft.__dict__)
         return self
 
+    @usual_modes()
     def decision_function(self, data: Any) -> NDArray[np.float64]:
         """Return (N,) scores from each node's neighbourhood. Higher is more unfamiliar."""
         return self._scores(self._graph(data))
 
+    @usual_modes()
     def p_values(self, data: Any) -> NDArray[np.float64]:
         """Return (N,) conformal p-values: about the share of familiar nodes that score as high."""
         graph = self._graph(data)
@@ -65,6 +69,7 @@ class OpenSetDetector(Detector):
         """Turn p-values into flags. Warns if `alpha` is out of the calibration set's reach."""
         return alarms(p_values, alpha, self.n_calibration_)
 
+    @usual_modes()
     def class_proba(self, data: Any) -> NDArray[np.float64]:
         """Return (N, C) probabilities of `classes_`, supposing that each node is familiar."""
         return self._logits(self._graph(data)).double().softmax(1).numpy(force=True)

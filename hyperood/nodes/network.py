@@ -13,7 +13,6 @@ from hyperood.nodes.inputs import NetworkInput
 
 # Keeps logarithms and degrees finite where the predictor is certain.
 _DOUBT = 1e-6
-OPT: dict = {}
 
 
 class MixingNetwork(nn.Module):
@@ -78,23 +77,8 @@ class MixingNetwork(nn.Module):
         if posterior is None:
             return inputs.weights
         edges, scale = inputs.adjacency, _degrees(inputs, posterior).rsqrt()
-        if OPT.get("renorm") == 2:
-            return (
-                posterior
-                * inputs.weights
-                * (edges.edge_ptr.diff() * scale**2).index_select(0, edges.rows)
-            )
-        if OPT.get("renorm") == 3:
-            return (
-                posterior
-                * inputs.weights
-                / propagate(torch.ones_like(scale)[:, None], edges, posterior * inputs.weights)[
-                    :, 0
-                ].index_select(0, edges.rows)
-            )
-        return (
-            posterior * scale.index_select(0, edges.rows) * scale.index_select(0, edges.neighbors)
-        )
+        near, far = scale.index_select(0, edges.rows), scale.index_select(0, edges.neighbors)
+        return posterior * near * far
 
     def familiarity(self, inputs: NetworkInput, posterior: Tensor | None) -> Tensor:
         """Return (N,) each node's probability of being in distribution."""
@@ -122,10 +106,8 @@ class MixingNetwork(nn.Module):
         familiar = self.familiarity(inputs, posterior).index_select(0, nodes)
         expected = familiar * surprise + (1 - familiar) * math.log(logits.shape[1])
         q, p = posterior, self.prior
-        return (
-            expected.mean()
-            + OPT.get("kl", 1) * (q * (q / p).log() + (1 - q) * ((1 - q) / (1 - p)).log()).mean()
-        )
+        divergence = q * (q / p).log() + (1 - q) * ((1 - q) / (1 - p)).log()
+        return expected.mean() + divergence.mean()
 
     def scores(self, inputs: NetworkInput, logits: Tensor, posterior: Tensor | None) -> Tensor:
         """Return (N,) the entropy of each node's label, with the latent variable summed out."""

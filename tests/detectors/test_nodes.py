@@ -71,6 +71,20 @@ def test_a_saved_model_gives_the_same_results(fitted, tmp_path):
     assert loaded.info() == fitted.info() and loaded.get_params() == fitted.get_params()
 
 
+@pytest.mark.parametrize(
+    "mode", [torch.no_grad, torch.inference_mode, lambda: torch.autocast("cpu")]
+)
+def test_torchs_global_modes_change_no_result(fitted, mode, tmp_path):
+    torch.set_default_dtype(torch.float64)
+    try:
+        with mode():
+            clone(fitted).fit(DATA).save(tmp_path / "model")
+            found = outputs(load(tmp_path / "model"))
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert_array_equal(found, outputs(fitted))
+
+
 def test_a_score_depends_only_on_the_nodes_own_component(fitted):
     both = Batch.from_data_list([changed(x=50 * DATA.x.flip(1)), DATA])
     assert_allclose(fitted.decision_function(both)[800:], fitted.decision_function(DATA), rtol=1e-4)
