@@ -36,12 +36,12 @@ def main() -> None:
         path = Path(folder, "report.html")
         write_report(detector, named(("WEHI", familiar), ("NCI", novel)), path, title="demo")
         size = {"width": WIDTH, "height": 800}
-        page, _ = open_report(browser, path, viewport=size, device_scale_factor=1.5)
+        page, _ = open_report(browser, path, viewport=size, device_scale_factor=1.25)
         bottom = page.evaluate("document.querySelector('#card-1').getBoundingClientRect().bottom")
         clip = {"x": 0, "y": 0, "width": WIDTH, "height": bottom + 14}
         shot = Image.open(BytesIO(page.screenshot(full_page=True, clip=clip)))
     PICTURE.parent.mkdir(exist_ok=True)
-    shot.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(PICTURE, optimize=True)
+    shot.convert("RGB").save(PICTURE, optimize=True)
     print(f"Wrote {PICTURE}, {PICTURE.stat().st_size / 1000:.0f} kB.")
 
 

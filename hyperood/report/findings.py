@@ -112,7 +112,7 @@ def gather(
         records = Records.of(source)
     else:
         graphs = pack(source, standardize=detector.get_params()["standardize"], on_error="keep")
-        records = Records(graphs, graphs.ids, np.arange(1, len(graphs) + 1))  # type: ignore[arg-type]
+        records = Records(graphs, graphs.ids, np.arange(1, len(graphs) + 1))
     _check_size(len(records))
     if not len(records):
         raise ValueError("There is nothing to report on: the input has no records.")
