@@ -63,8 +63,9 @@ def test_the_seed_decides_the_model_and_global_randomness_is_left_alone():
     assert torch.equal(state, torch.get_rng_state())
 
 
-def test_fit_works_where_gradients_are_switched_off():
-    with torch.no_grad():
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_fit_works_where_gradients_are_switched_off(mode):
+    with mode():
         inside = HGOODEncoder(max_steps=2).fit(TREES)
     assert torch.equal(inside.embed(TREES), HGOODEncoder(max_steps=2).fit(TREES).embed(TREES))
 
