@@ -4,6 +4,7 @@ from hyperood.encoders.base import GraphEncoder
 from hyperood.encoders.checks import check_encoder
 from hyperood.encoders.counts import CountsEncoder
 from hyperood.encoders.hgood import HGOODEncoder
+from hyperood.encoders.hgood.settings import HGOODSettings
 from hyperood.encoders.moments import MomentsEncoder
 from hyperood.encoders.pyg import PyGEncoder
 
@@ -11,6 +12,7 @@ __all__ = [
     "CountsEncoder",
     "GraphEncoder",
     "HGOODEncoder",
+    "HGOODSettings",
     "MomentsEncoder",
     "PyGEncoder",
     "check_encoder",

@@ -170,3 +170,11 @@ def test_node_scores_point_at_a_planted_clique(trained):
 def test_a_bad_setting_is_named(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         HGOODEncoder(**settings).fit(TREES)
+
+
+def test_fit_works_where_float64_is_the_default():
+    torch.set_default_dtype(torch.float64)
+    try:
+        check_encoder(HGOODEncoder(max_steps=3))
+    finally:
+        torch.set_default_dtype(torch.float32)

@@ -47,17 +47,17 @@ class Planes:
         states = torch.cat(sample[1:], 1).cpu()
         layer = torch.arange(sample.features.shape[1]) // width
         depths = ((1, 0), (2, 0), (3, 1), (len(layer), len(layer)))
-        normals = torch.zeros(states.shape[1], len(depths), _BITS)
+        normals = torch.zeros(states.shape[1], len(depths), _BITS, dtype=states.dtype)
         for number, (of_features, of_structure) in enumerate(depths):
             seen = torch.cat([layer < of_features, layer < of_structure])
             matrix = Whitener.fit(states[:, seen], ridge=0.3).matrix.float()
-            directions = torch.randn(len(matrix), _BITS, generator=generator)
+            directions = torch.randn(len(matrix), _BITS, generator=generator, dtype=states.dtype)
             normals[seen, number] = matrix @ directions / len(matrix) ** 0.5
         normals = normals.flatten(1)
         spread, mean = torch.std_mean(states @ normals, 0, correction=0)
         spread = spread.clamp(min=0.1)
         # Off centre, so that nodes which are all alike do not lie on every plane.
-        shift = 0.2 * torch.randn(len(mean), generator=generator)
+        shift = 0.2 * torch.randn(len(mean), generator=generator, dtype=states.dtype)
         return cls(normals / spread, shift - mean / spread)
 
     def __call__(self, states: States) -> Coloring:
