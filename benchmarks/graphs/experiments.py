@@ -51,7 +51,9 @@ def experiments() -> dict[str, list[Trial]]:
     """Return the trials of each experiment. Experiments share the trials that they both need."""
     learned = ("wl_kernel", "propagation_kernel", "ocgin")
     plans = {
-        "table1": [plan(name, PAIRS, EVERY_POOL) for name in ("default", "fast", "hgoodd")],
+        "table1": [
+            plan(name, PAIRS, EVERY_POOL) for name in ("default", "fast", "uncalibrated", "hgoodd")
+        ],
         "training": [
             plan(name, PAIRS, THREE_SEEDS)
             for name in ("default", "fast", "untrained", "hgoodd", "hgoodd_untrained")

@@ -29,6 +29,15 @@ def fast(train: Graphs, seed: int, **settings: Any) -> Scorer:
     return default(train, seed, encoders=FAST_ENCODERS, **settings)
 
 
+@method("`--fast` with `calibration=0`", sees_pool=[SCREEN])
+def uncalibrated(train: Graphs, seed: int, device: str = "cpu") -> Scorer:
+    """Holds no graphs out, as the published methods do, and so gives no p-values."""
+    detector = GraphDetector(
+        FAST_ENCODERS, calibration=0, standardize=False, device=device, random_state=seed
+    ).fit(train)
+    return lambda pool: {SCREEN: detector.screen(pool).scores}
+
+
 @method("Untrained `GraphDetector`", sees_pool=[SCREEN])
 def untrained(train: Graphs, seed: int, device: str = "cpu") -> Scorer:
     """The default detector, with its network left at the same initial weights."""
