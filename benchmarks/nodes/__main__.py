@@ -20,6 +20,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS)
     parser.add_argument("--sets", nargs="+", choices=LEFT_OUT, default=PLANETOID)
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--baseline-seeds", type=int, default=3)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--workers", type=int, default=1, help="processes that train networks")
     parser.add_argument("--epochs", type=int, help="fewer than usual, for a trial run")
@@ -34,7 +35,15 @@ def main(arguments: list[str] | None = None) -> None:
         run_detector(given.data, detector, given.sets, given.seeds, given.device)
     if "networks" in given.parts:
         options = {"device": given.device, "epochs": given.epochs}
-        run_networks(given.data, networks, given.sets, given.seeds, given.workers, **options)
+        run_networks(
+            given.data,
+            networks,
+            given.sets,
+            given.seeds,
+            given.baseline_seeds,
+            given.workers,
+            **options,
+        )
     if "speed" in given.parts:
         run_speed(given.data, speed)
     write_all(detector, networks, speed, given.folder or RESULTS.parents[1] / "docs" / "images")

@@ -102,10 +102,12 @@ def train_baseline(
     x, edges = normalize(data.x).to(device), data.edge_index.to(device)
     y = torch.searchsorted(classes, data.y).to(device)
     train, held = (mask.nonzero()[:, 0].to(device) for mask in (data.train_mask, data.val_mask))
-    # SGC is linear, and at the others' rate it is slow to converge.
-    optimizer = torch.optim.Adam(
-        model.parameters(), 0.2 if name == "SGC" else 0.02, weight_decay=5e-4
-    )
+    # GCNII's paper decays the maps in its layers more strongly, and it trains badly without that.
+    groups = [
+        {"params": [value], "weight_decay": 0.01 if key.startswith("layers.") else 5e-4}
+        for key, value in model.named_parameters()
+    ]
+    optimizer = torch.optim.Adam(groups, 0.2 if name == "SGC" else 0.02)  # SGC converges slowly
     # Input dropout touches only the entries that are not zero, which is several times faster.
     filled, noisy = x.nonzero(as_tuple=True), x.clone()
     lowest, best = np.inf, None

@@ -29,7 +29,6 @@ from hyperood.nodes import (
 )
 
 BASELINE_EPOCHS = 100
-BASELINE_SEEDS = 3
 VARIANTS: dict[str, dict[str, Any]] = {
     "LMN": {},
     "backbone": {"prior": None},
@@ -54,7 +53,13 @@ class NeighborAttention(nn.Module):
 
 
 def run_networks(
-    root: Path, results: Results, sets: list[str], seeds: int, workers: int, **options: Any
+    root: Path,
+    results: Results,
+    sets: list[str],
+    seeds: int,
+    baseline_seeds: int,
+    workers: int,
+    **options: Any,
 ) -> None:
     """Run each trial that `results` lacks. `options` are `device` and `epochs`."""
     keys = [
@@ -65,8 +70,8 @@ def run_networks(
             *((method, False) for method in (*VARIANTS, *STRATEGIES, *BASELINES)),
             ("APPNP", True),
         )
-        if (method not in STRATEGIES or name in STUDIED)
-        and (method not in BASELINES or seed < BASELINE_SEEDS)
+        if (method not in (*STRATEGIES, "single level") or name in STUDIED)
+        and (method not in BASELINES or seed < baseline_seeds)
     ]
     run = partial(_store_trial, root, results, **options)
     if workers == 1:

@@ -23,12 +23,7 @@ LMN_EPOCHS = 8
 def run_speed(root: Path, results: Results) -> None:
     """Run each timing that `results` lacks."""
     results.compute({"work": "PubMed"}, partial(_beside_gcnii, root))
-    for method, divisor in (
-        ("NodeDetector", 4),
-        ("NodeDetector", 2),
-        ("NodeDetector", 1),
-        ("LMN", 1),
-    ):
+    for method, divisor in (("NodeDetector", 4), ("NodeDetector", 1), ("LMN", 1)):
         size = {"nodes": ARXIV_NODES // divisor, "edges": ARXIV_EDGES // divisor}
         results.compute({"work": method, **size}, partial(_in_new_process, method, **size))
 

@@ -209,11 +209,11 @@ def _id_column(table: Table, given: str | None, taken: int | None = None) -> int
 
 
 def _skip_unfamiliar_header(table: Table, columns: Sequence[int], nodes: dict[str, int]) -> None:
-    """Take words for a header, such as citing,cited, if they stand above ids that are known."""
-    known = [[row[column] in nodes for column in columns] for row in table.sample[:2]]
-    first = [table.sample[0][column] for column in columns]
-    words = not any(letter.isdigit() for cell in first for letter in cell[-1:])
-    if table.names is None and len(known) == 2 and not any(known[0]) and all(known[1]) and words:
+    """Take unknown words for a header, such as citing,cited, above known or numbered ids."""
+    first, *rest = ([row[column] for column in columns] for row in table.sample)
+    words = not any(cell in nodes or cell[-1:].isdigit() for cell in first)
+    ids = all(cell in nodes or cell[-1:].isdigit() for row in rest for cell in row)
+    if table.names is None and rest and words and ids:
         _warn(table, f"took {', '.join(map(repr, table.sample[0]))} for the header")
         table.names = table.sample.pop(0)
         next(table.rows)

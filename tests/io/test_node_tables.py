@@ -72,6 +72,9 @@ def test_one_file_may_hold_features_and_classes(tmp_path):
 def test_without_features_the_other_tables_name_the_nodes(read):
     found = read(features=None, edges="01,1\n1,2\n", labels="id,label\n01,x\n9,y\n")
     assert found.x is None and found.ids.tolist() == ["01", "1", "2", "9"]
+    with pytest.warns(UserWarning, match="for the header"):
+        found = read(features=None, edges="citing,cited\np1,p2\np2,p3\n", labels=None)
+    assert found.ids.tolist() == ["p1", "p2", "p3"]
 
 
 @pytest.mark.parametrize(
