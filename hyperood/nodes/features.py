@@ -70,8 +70,10 @@ class FeatureMap:
         width, buckets = min(columns, int(np.clip(_VALUES // size, *_WIDTHS))), np.arange(columns)
         if width < columns:
             buckets, scale = rng.permutation(columns) % width, scale * rng.choice((-1, 1), columns)
-        shift, scale, center = shift.astype("f"), scale.astype("f"), np.zeros(width, "f")
-        fitted = cls(kind, shift, scale, buckets, center, graph.fingerprint, seed)
+        center = np.zeros(width, "f")
+        fitted = cls(
+            kind, shift.astype("f"), scale.astype("f"), buckets, center, graph.fingerprint, seed
+        )
         if kind == "counts":
             fitted.center = fitted.transform(graph).mean(0)
         return fitted
