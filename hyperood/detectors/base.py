@@ -18,7 +18,15 @@ OnError = Literal["raise", "keep"]
 
 
 class Detector(BaseEstimator):
-    """A scikit-learn estimator that can be saved, and that `load` rebuilds."""
+    """A scikit-learn estimator that flags by p-values, can be saved, and that `load` rebuilds."""
+
+    n_calibration_: int
+    """The number of calibration items, n. No p-value is below 1 / (n + 1)."""
+
+    def flag(self, p_values: NDArray[np.float64], alpha: float = 0.05) -> NDArray[np.bool_]:
+        """Turn p-values into flags. Warns if `alpha` is out of the calibration set's reach."""
+        self._require_fit()
+        return alarms(p_values, alpha, self.n_calibration_)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one file, atomically. `hyperood.load` reads it."""
@@ -56,43 +64,15 @@ class Detector(BaseEstimator):
         if not any(name.endswith("_") and not name.startswith("_") for name in vars(self)):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
 
-
-class ItemDetector(Detector):
-    """A detector that judges each item alone: no result depends on what else is in the call.
-
-    An unreadable item raises an error with its position. With `on_error="keep"` it keeps its
-    place, as NaN.
-    """
-
-    @property
-    def n_calibration_(self) -> int:
-        """The number of calibration items, n. No p-value is below 1 / (n + 1)."""
-        raise NotImplementedError
-
-    def assess(self, X: Any, *, on_error: OnError = "raise") -> Assessment:
-        """Return scores, p-values and nearest training items, in one pass."""
-        raise NotImplementedError
-
-    def decision_function(self, X: Any, *, on_error: OnError = "raise") -> NDArray[np.float64]:
-        """Return (n,) scores. Higher is more unfamiliar."""
-        return self.assess(X, on_error=on_error).scores
-
-    def p_values(self, X: Any, *, on_error: OnError = "raise") -> NDArray[np.float64]:
-        """Return (n,) conformal p-values: about the share of familiar items that score as high."""
+    def _require_calibration(self) -> None:
         self._require_fit()
         if not self.n_calibration_:
             raise ValueError(f"{NO_CALIBRATION} decision_function gives the scores.")
-        return self.assess(X, on_error=on_error).p_values
 
-    def predict(self, X: Any, alpha: float = 0.05, *, on_error: OnError = "raise") -> NDArray:
-        """Return (n,) flags, 1 for OOD. At most `alpha` of familiar items get one, on average."""
-        p_values = self.p_values(X, on_error=on_error)
-        flags = self.flag(p_values, alpha).astype(np.int64)
-        return np.where(np.isnan(p_values), np.nan, flags) if on_error == "keep" else flags
-
-    def flag(self, p_values: NDArray[np.float64], alpha: float = 0.05) -> NDArray[np.bool_]:
-        """Turn p-values into flags. Warns if `alpha` is out of the calibration set's reach."""
-        return alarms(p_values, alpha, self.n_calibration_)
+    def _calibration_facts(self) -> dict[str, Any]:
+        count = self.n_calibration_
+        smallest = float(f"{1 / (count + 1):.3g}") if count else None
+        return {"calibration": count, "smallest p-value": smallest}
 
     def _repr_html_inner(self) -> str:
         """In a notebook, show the facts of a fitted detector above scikit-learn's diagram."""
@@ -104,6 +84,33 @@ class ItemDetector(Detector):
             facts = {}
         rows = (f"<tr><th>{escape(k)}</th><td>{escape(str(v))}</td></tr>" for k, v in facts.items())
         return f"<table>{''.join(rows)}</table>{super()._repr_html_inner()}"
+
+
+class ItemDetector(Detector):
+    """A detector that judges each item alone: no result depends on what else is in the call.
+
+    An unreadable item raises an error with its position. With `on_error="keep"` it keeps its
+    place, as NaN.
+    """
+
+    def assess(self, X: Any, *, on_error: OnError = "raise") -> Assessment:
+        """Return scores, p-values and nearest training items, in one pass."""
+        raise NotImplementedError
+
+    def decision_function(self, X: Any, *, on_error: OnError = "raise") -> NDArray[np.float64]:
+        """Return (n,) scores. Higher is more unfamiliar."""
+        return self.assess(X, on_error=on_error).scores
+
+    def p_values(self, X: Any, *, on_error: OnError = "raise") -> NDArray[np.float64]:
+        """Return (n,) conformal p-values: about the share of familiar items that score as high."""
+        self._require_calibration()
+        return self.assess(X, on_error=on_error).p_values
+
+    def predict(self, X: Any, alpha: float = 0.05, *, on_error: OnError = "raise") -> NDArray:
+        """Return (n,) flags, 1 for OOD. At most `alpha` of familiar items get one, on average."""
+        p_values = self.p_values(X, on_error=on_error)
+        flags = self.flag(p_values, alpha).astype(np.int64)
+        return np.where(np.isnan(p_values), np.nan, flags) if on_error == "keep" else flags
 
 
 def one_each(name: str, values: ArrayLike, size: int) -> NDArray:

@@ -164,13 +164,8 @@ class EmbeddingDetector(ItemDetector):
             raise ValueError(
                 "smooth acts on the rows of X, so calibrate by split, not by held_out."
             )
+        self.n_calibration_ = len(self.calibration_scores_)
         return self
-
-    @property
-    def n_calibration_(self) -> int:
-        """The number of calibration items, n. No p-value is below 1 / (n + 1)."""
-        self._require_fit()
-        return len(self.calibration_scores_)
 
     @usual_modes()
     def assess(
@@ -270,14 +265,13 @@ class EmbeddingDetector(ItemDetector):
 
     def info(self) -> dict[str, Any]:
         """Return plain facts about the model and what it was fitted on."""
-        calibrated = self.n_calibration_
+        self._require_fit()
         return {
             "detector": type(self).__name__,
             "input": f"vectors of width {len(self.lift_.mean)}" if self.lift_ else "views",
             "training items": self.n_items_,
             "bank": len(self.bank_ids_),
-            "calibration": calibrated,
-            "smallest p-value": float(f"{1 / (calibrated + 1):.3g}") if calibrated else None,
+            **self._calibration_facts(),
             "views": ", ".join(self.banks_),
             "seed": self.random_state,
         }
@@ -323,6 +317,7 @@ class EmbeddingDetector(ItemDetector):
         held_out = {name: View.from_state(view) for name, view in state["held_out"].items()}
         self.held_out_, self.held_out_keys_ = checked(held_out, self.device), state["held_out_keys"]
         self.calibration_scores_ = state["calibration_scores"]
+        self.n_calibration_ = len(self.calibration_scores_)
         return self
 
     def _export_params(self, params: dict[str, Any]) -> dict[str, Any]:

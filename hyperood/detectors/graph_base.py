@@ -101,13 +101,8 @@ class BaseGraphDetector(ItemDetector):
         )
         self.node_scales_ = explanation.node_scales(encoders, bank)
         self.encoders_, self.core_, self.bank_, self.n_items_ = encoders, core, bank, len(graphs)
+        self.n_calibration_ = core.n_calibration_
         return self
-
-    @property
-    def n_calibration_(self) -> int:
-        """The number of calibration graphs, n. No p-value is below 1 / (n + 1)."""
-        self._require_fit()
-        return self.core_.n_calibration_
 
     @usual_modes()
     def assess(self, X: Any, *, on_error: OnError = "raise") -> Assessment:
@@ -220,6 +215,7 @@ class BaseGraphDetector(ItemDetector):
         core = EmbeddingDetector(device=self.device, random_state=self.random_state)
         self.core_, self.bank_ = core.set_state(state["core"]), Graphs(**state["bank"])
         self.n_items_, self.node_scales_ = state["n_items"], state["node_scales"]
+        self.n_calibration_ = core.n_calibration_
         if own:
             saved = {name: bank.view[_PROBE] for name, bank in self.core_.banks_.items()}
             fault = "Your encoder does not compute what the saved one did"

@@ -10,7 +10,6 @@ from torch import Tensor
 from hyperood.detectors.base import Detector
 from hyperood.detectors.modes import usual_modes
 from hyperood.nodes import FeatureMap, Labels, NodeGraph
-from hyperood.scoring.conformal import NO_CALIBRATION, alarms
 
 
 class OpenSetDetector(Detector):
@@ -56,20 +55,13 @@ class OpenSetDetector(Detector):
     @usual_modes()
     def p_values(self, data: Any) -> NDArray[np.float64]:
         """Return (N,) conformal p-values: about the share of familiar nodes that score as high."""
-        graph = self._graph(data)
-        if not self.n_calibration_:
-            raise ValueError(f"{NO_CALIBRATION} decision_function gives the scores.")
-        return self._p_values(graph)
+        self._require_calibration()
+        return self._p_values(self._graph(data))
 
     def predict(self, data: Any, alpha: float = 0.05) -> NDArray[np.int64]:
         """Return (N,) flags, 1 for OOD. About `alpha` of the familiar nodes get one."""
         return self.flag(self.p_values(data), alpha).astype(np.int64)
 
-    def flag(self, p_values: NDArray[np.float64], alpha: float = 0.05) -> NDArray[np.bool_]:
-        """Turn p-values into flags. Warns if `alpha` is out of the calibration set's reach."""
-        return alarms(p_values, alpha, self.n_calibration_)
-
-    @usual_modes()
     def class_proba(self, data: Any) -> NDArray[np.float64]:
         """Return (N, C) probabilities of `classes_`, supposing that each node is familiar."""
         return self._logits(self._graph(data)).double().softmax(1).numpy(force=True)
@@ -83,14 +75,13 @@ class OpenSetDetector(Detector):
     def info(self) -> dict[str, Any]:
         """Return plain facts about the model and what it was fitted on."""
         self._require_fit()
-        calibrated, columns = self.n_calibration_, len(self.features_.scale)
+        columns = len(self.features_.scale)
         return {
             "detector": type(self).__name__,
             "input": f"nodes with {columns} features" if columns else "nodes without features",
             "classes": ", ".join(self.class_names_ or map(str, self.classes_)),
             "labelled nodes": self.n_labelled_,
-            "calibration": calibrated,
-            "smallest p-value": float(f"{1 / (calibrated + 1):.3g}") if calibrated else None,
+            **self._calibration_facts(),
             "seed": self.random_state,
         }
 
