@@ -62,6 +62,7 @@ class OpenSetDetector(Detector):
         """Return (N,) flags, 1 for OOD. About `alpha` of the familiar nodes get one."""
         return self.flag(self.p_values(data), alpha).astype(np.int64)
 
+    @usual_modes()
     def class_proba(self, data: Any) -> NDArray[np.float64]:
         """Return (N, C) probabilities of `classes_`, supposing that each node is familiar."""
         return self._logits(self._graph(data)).double().softmax(1).numpy(force=True)
