@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -16,14 +15,13 @@ from benchmarks.store import Results
 from benchmarks.tables import mean_spread, table
 from hyperood import HGOODD, GraphDetector
 from hyperood.data import Graphs, to_molecule
-from hyperood.data.graphs import offsets
 from hyperood.scoring.metrics import evaluate
 
 SEEDS, GRAPHS = 3, 40
 GROUPS = ("S(F)(F)(F)(F)F", "B(O)O", "[Si](C)(C)C", "N=[N+]=[N-]")
 
 # A planter returns the changed graph, and the number of its nodes that came before the new ones.
-Planter = Callable[[Graphs, np.random.Generator], tuple[object, int]]
+Planter = Callable[[Graphs, np.random.Generator], tuple[nx.Graph | Chem.Mol, int]]
 
 
 def plant_house(graph: Graphs, rng: np.random.Generator) -> tuple[nx.Graph, int]:
@@ -58,19 +56,18 @@ CASES: dict[str, tuple[str, Planter]] = {
 DETECTORS = {"GraphDetector": GraphDetector, "HGOODD": HGOODD}
 
 
-def without_nodes(graph: Graphs, removed: np.ndarray) -> Graphs:
-    """Return one graph less some nodes. The others keep their labels."""
-    kept = ~np.isin(np.arange(len(graph.labels)), removed)
-    edges = kept[graph.edge_index].all(0)
-    sources, neighbors = (np.cumsum(kept) - 1)[graph.edge_index[:, edges]]
-    return replace(
-        graph,
-        node_ptr=offsets([kept.sum()]),
-        edge_ptr=offsets(np.bincount(sources, minlength=kept.sum())),
-        neighbors=neighbors,
-        edge_labels=graph.edge_labels[edges],
-        **{name: getattr(graph, name)[kept] for name in ("labels", "attributes", "source_nodes")},
-    )
+def without_nodes(graph: nx.Graph | Chem.Mol, removed: list[int]) -> nx.Graph | Chem.Mol:
+    """Return a graph less some nodes. In a molecule, hydrogens take their places."""
+    if isinstance(graph, nx.Graph):
+        return graph.subgraph(set(graph) - set(removed)).copy()
+    rest = Chem.RWMol(graph)
+    Chem.Kekulize(rest, clearAromaticFlags=True)
+    for index in sorted(removed, reverse=True):
+        for neighbor in rest.GetAtomWithIdx(index).GetNeighbors():
+            neighbor.SetNoImplicit(False)
+        rest.RemoveAtom(index)
+    Chem.SanitizeMol(rest)
+    return rest.GetMol()
 
 
 def measure(root: Path, case: str, detector_name: str, seed: int) -> dict[str, float]:
@@ -82,14 +79,10 @@ def measure(root: Path, case: str, detector_name: str, seed: int) -> dict[str, f
     for row in np.flatnonzero(~truth)[:GRAPHS]:
         planted, size = plant(pool[row], rng)
         found = detector.explain(planted)
-        scores, is_new = (
-            found.node_scores[found.graph.source_nodes],
-            found.graph.source_nodes >= size,
-        )
-        orders = np.argsort(-scores), rng.permutation(len(scores))
-        rests = Graphs.concat(
-            [without_nodes(found.graph, order[: is_new.sum()]) for order in orders]
-        )
+        nodes = found.graph.source_nodes
+        scores, is_new = found.node_scores[nodes], nodes >= size
+        orders = nodes[np.argsort(-scores)], rng.permutation(nodes)
+        rests = [without_nodes(planted, order[: is_new.sum()].tolist()) for order in orders]
         auc = evaluate(scores[~is_new], scores[is_new])["auroc"]
         outcomes.append([auc, *(found.score - detector.decision_function(rests))])
     return dict(zip(("auc", "top", "random"), np.mean(outcomes, 0), strict=True))

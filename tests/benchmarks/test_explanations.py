@@ -19,7 +19,8 @@ def test_a_group_replaces_one_hydrogen():
     assert found == {Chem.CanonSmiles(f"FC(F)(F){group}") for group in groups}
 
 
-def test_removed_nodes_take_their_edges_along():
-    rest = without_nodes(pack(nx.path_graph(5)), np.array([1]))
-    assert rest.source_nodes.tolist() == [0, 2, 3, 4]
-    assert rest.edge_index.tolist() == [[1, 2, 2, 3], [2, 1, 3, 2]]
+def test_removed_nodes_leave_a_graph_or_a_real_molecule():
+    assert list(without_nodes(nx.path_graph(5), [1]).edges) == [(2, 3), (3, 4)]
+    pyrrole = Chem.MolFromSmiles("Cn1cccc1")
+    assert Chem.MolToSmiles(without_nodes(pyrrole, [0])) == Chem.CanonSmiles("[nH]1cccc1")
+    assert Chem.MolToSmiles(without_nodes(pyrrole, [0, 1])) == "C=CC=C"
