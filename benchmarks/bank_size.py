@@ -31,7 +31,8 @@ def measure(root: Path, max_bank: int) -> dict[str, float]:
     """Return the bank's size, and the AUC of `decision_function` against each novel set."""
     held_out, train = zinc(root)
     detector = GraphDetector(FAST_ENCODERS, max_bank=max_bank).fit(train)
-    familiar, found = detector.decision_function(held_out), {"bank": len(detector.bank_)}
+    familiar = detector.decision_function(held_out)
+    found: dict[str, float] = {"bank": len(detector.bank_)}
     for name in NOVEL_SETS:
         novel, _ = load_set(root, name, standardize=True)
         sample = novel[np.random.default_rng(0).permutation(len(novel))[:TESTED]]

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy.stats import sem
@@ -30,7 +30,7 @@ class Case(NamedTuple):
 
     data: str
     fits: int
-    calibration: float | str
+    calibration: float | Literal["auto"]
     pool: int
 
 
@@ -82,12 +82,13 @@ def measure(root: Path, case: Case, seed: int) -> dict[str, Any]:
         return [false / max(1, hits + false), hits / max(1, truth.sum()), found.ood_share]
 
     rng = np.random.default_rng(seed)
+    detector: EmbeddingDetector | GraphDetector
     if case.data == "Gaussian":
-        kind, (train, draw) = EmbeddingDetector, gaussian(rng)
+        vectors, draw = gaussian(rng)
+        detector = EmbeddingDetector(calibration=case.calibration, random_state=seed).fit(vectors)
     else:
-        split = pair_split(root, case.data, seed, standardize=True)
-        kind, (train, draw) = GraphDetector, molecules(split, rng)
-    detector = kind(calibration=case.calibration, random_state=seed).fit(train)
+        graphs, draw = molecules(pair_split(root, case.data, seed, standardize=True), rng)
+        detector = GraphDetector(calibration=case.calibration, random_state=seed).fit(graphs)
     means = np.mean([list(map(outcome, SHARES)) for _ in range(POOLS // case.fits)], 0)
     return {"held_out": detector.n_calibration_, "outcomes": means.round(4)}
 

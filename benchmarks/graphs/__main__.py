@@ -8,9 +8,7 @@ from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
-import torch
-
-from benchmarks.graphs.experiments import EVERY_POOL, experiments
+from benchmarks.graphs.experiments import EVERY_POOL, experiments, start_worker
 from benchmarks.graphs.harness import METHODS, plan, run
 from benchmarks.graphs.protocols import PAIRS
 from benchmarks.graphs.write_tables import write_tables
@@ -42,8 +40,7 @@ def main(arguments: list[str] | None = None) -> None:
     if options.workers == 1:
         work()
     else:
-        context = get_context("spawn")
-        with ProcessPoolExecutor(options.workers, context, torch.set_num_threads, (1,)) as workers:
+        with ProcessPoolExecutor(options.workers, get_context("spawn"), start_worker) as workers:
             for worker in [workers.submit(work) for _ in range(options.workers)]:
                 worker.result()
     write_tables(options.results)

@@ -3,6 +3,8 @@
 from itertools import chain
 from typing import Any
 
+import torch
+
 from benchmarks.graphs import baselines, methods  # noqa: F401  (importing registers them)
 from benchmarks.graphs.harness import Trial, plan
 from benchmarks.graphs.protocols import ANOMALY_SETS, FOLDS, MOLECULE_PAIRS, PAIRS, TEN_ANOMALY_SETS
@@ -89,3 +91,8 @@ def experiments() -> dict[str, list[Trial]]:
         ],
     }
     return {name: list(chain.from_iterable(parts)) for name, parts in plans.items()}
+
+
+def start_worker() -> None:
+    """Keep a worker process to one thread. It finds the methods because it imports this module."""
+    torch.set_num_threads(1)

@@ -1,5 +1,6 @@
 """hyperood's own detectors, as methods of the harness."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from hyperood import HGOODD, GraphDetector
 from hyperood.data import Graphs
 from hyperood.detectors.graph import FAST_ENCODERS
 from hyperood.encoders import CountsEncoder, HGOODEncoder
+from hyperood.scoring import CalibrationWarning
 
 ALONE, SCREEN, CONTRASTIVE = "`decision_function`", "`screen`", "`contrastive_score`"
 FLAGS = "`predict`"
@@ -20,7 +22,7 @@ def default(train: Graphs, seed: int, standardize: bool = False, **settings: Any
     """The default detector, on molecules as they are given unless `standardize` is set."""
     detector = GraphDetector(standardize=standardize, random_state=seed, **settings)
     detector.fit(train)
-    return lambda pool: _alone(detector, pool) | {SCREEN: detector.screen(pool).scores}
+    return lambda pool: _alone(detector, pool) | _screened(detector, pool)
 
 
 @method("`--fast`", sees_pool=[SCREEN])
@@ -35,7 +37,7 @@ def uncalibrated(train: Graphs, seed: int, device: str = "cpu") -> Scorer:
     detector = GraphDetector(
         FAST_ENCODERS, calibration=0, standardize=False, device=device, random_state=seed
     ).fit(train)
-    return lambda pool: {SCREEN: detector.screen(pool).scores}
+    return lambda pool: _screened(detector, pool)
 
 
 @method("Untrained `GraphDetector`", sees_pool=[SCREEN])
@@ -67,3 +69,9 @@ def hgoodd_untrained(train: Graphs, seed: int, **settings: Any) -> Scorer:
 def _alone(detector: GraphDetector | HGOODD, pool: Graphs) -> dict[str, np.ndarray]:
     found = detector.assess(pool)
     return {ALONE: found.scores, FLAGS: detector.flag(found.p_values, ALPHA)}
+
+
+def _screened(detector: GraphDetector, pool: Graphs) -> dict[str, np.ndarray]:
+    # Only the ranking is read, so it does not matter which rate the calibration set can reach.
+    with warnings.catch_warnings(action="ignore", category=CalibrationWarning):
+        return {SCREEN: detector.screen(pool).scores}

@@ -103,6 +103,5 @@ def anomaly_split(root: Path, name: str, seed: int) -> Split:
 def _mix(train: Graphs, familiar: Graphs, novel: Graphs, rng: np.random.Generator) -> Split:
     """Shuffle the pool, so that a graph's position says nothing of the truth."""
     pool = Graphs.concat([familiar, novel])
-    vars(pool)["structure"] = np.concatenate([familiar.structure, novel.structure])
     order = rng.permutation(len(pool))
     return Split(train, pool[order], order >= len(familiar))

@@ -92,7 +92,12 @@ def test_the_command_writes_a_new_method_into_the_tables(root, tmp_path, fits, m
     assert "| Size, centred | yes | 5 | 100.0 ± 0.0 | not run |" in table
 
 
-@pytest.mark.filterwarnings("ignore:.*torch.jit.script")  # importing PyG
+def test_worker_processes_know_the_methods(root, tmp_path, monkeypatch):
+    monkeypatch.setattr("benchmarks.graphs.__main__.PAIRS", ["BZR+COX2"])
+    main([str(root), "node_count", "--results", str(tmp_path), "--workers", "2"])
+    assert len(Results("node_count", tmp_path / "graphs").rows()) == 14
+
+
 @pytest.mark.parametrize(
     ("name", "settings"),
     [("tanimoto", {}), ("wl_kernel", {}), ("propagation_kernel", {}), ("ocgin", {"steps": 5})],
