@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from hyperood.data.graphs import Graphs
 
 MAX_CATEGORIES = 128
+# Whitening takes time cubic in the width.
+MAX_WIDTH = 4096
 # An attribute this many deviations out is as novel as can be; more would overflow float32.
 _MAX_DEVIATIONS = 1e4
 
@@ -35,6 +37,11 @@ class NodeFeatures:
         spread = attributes.std(0, dtype=np.float64)
         self.mean = np.where(binary, 0, attributes.mean(0, dtype=np.float64))
         self.spread = np.where(binary | (spread == 0), 1, spread)
+        if self.width > MAX_WIDTH:
+            raise ValueError(
+                f"Node attributes and one-hot labels may take {MAX_WIDTH:,} columns, and these "
+                f"take {self.width:,}. Reduce them first, for example by PCA."
+            )
         return self
 
     @property

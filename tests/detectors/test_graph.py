@@ -219,6 +219,7 @@ def test_attributes_alone_can_make_a_graph_unfamiliar(one_hot):
         (lambda d: d.explain(trees(2)), "one graph"),
         (lambda d: clone(d).fit(trees(3)), "Too few"),
         (lambda d: clone(d).fit([]), "Too few"),
+        (lambda d: clone(d).fit([Data(x=torch.ones(n, 5000)) for n in range(1, 9)]), "4,096"),
         (lambda d: GraphDetector(["wl"]).fit(trees(9)), "choose from hgood-d"),
         (lambda d: GraphDetector([torch.nn.ReLU()]).fit(trees(9)), "PyGEncoder"),
         (lambda d: GraphDetector([]).fit(trees(9)), "at least one encoder"),
