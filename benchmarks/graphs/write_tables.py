@@ -114,7 +114,7 @@ def table3(summary: Summary) -> str:
 def components(summary: Summary) -> str:
     """The full model less each variant of Table III, on paired seeds."""
     lines = [
-        _less(line, f"{line.score}: full model less {title}", settings=settings)
+        _less(line, f"{line.score}: gain over the variant {title}", settings=settings)
         for line in summary.lines("hgoodd")
         for title, settings in (experiments.ABLATIONS | experiments.SPACES).items()
     ]
