@@ -84,17 +84,14 @@ def node_scales(encoders: dict[str, GraphEncoder], bank: Graphs) -> dict[str, li
 
 
 def node_scores(
-    graph: Graphs,
-    encoders: dict[str, GraphEncoder],
-    scales: dict[str, list[float]],
-    weights: dict[str, float],
+    graph: Graphs, encoders: dict[str, GraphEncoder], scales: dict[str, list[float]]
 ) -> NDArray[np.float64]:
-    """Fuse the encoders' node scores of one graph as views are fused, in the user's numbering."""
+    """Return the mean softplus of the encoders' standardised node scores, in the user's order."""
     given = to_molecule(graph.smiles[0]).GetNumAtoms() if graph.smiles[0] else len(graph.labels)
-    scores, total = np.zeros(given), sum(weights[name] for name in scales)
+    scores = np.zeros(given)
     for name, (mean, spread) in scales.items():
         z = (np.asarray(encoders[name].node_scores(graph)) - mean) / spread
-        scores[graph.source_nodes] += np.logaddexp(0, z) * weights[name] / total
+        scores[graph.source_nodes] += np.logaddexp(0, z) / len(scales)
     return scores
 
 

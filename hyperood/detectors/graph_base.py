@@ -136,9 +136,6 @@ class BaseGraphDetector(ItemDetector):
         views, atlas, ids = self._views(graph), self.atlas(), self.bank_.ids
         verdict = self.core_.assess(views)
         distances, rows = self.core_.neighbors(views, n_neighbors)
-        weights = dict.fromkeys(self.encoders_, 0.0)
-        for name, view in views.items():
-            weights[name.partition("/")[0]] += view.weight
         path = []
         for level, index in enumerate(atlas.paths_of(self.core_.embed(views))[0].tolist()):
             row, size = atlas.typical[level][index], int((atlas.paths[:, level] == index).sum())
@@ -147,7 +144,7 @@ class BaseGraphDetector(ItemDetector):
             graph.ids[0],
             float(verdict.scores[0]),
             float(verdict.p_values[0]),
-            explanation.node_scores(graph, self.encoders_, self.node_scales_, weights),
+            explanation.node_scores(graph, self.encoders_, self.node_scales_),
             *explanation.edge_weights(graph, self.encoders_),
             [
                 Neighbor(ids[row], float(distance), self.bank_[row])
