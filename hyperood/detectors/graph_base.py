@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -85,22 +85,23 @@ class BaseGraphDetector(ItemDetector):
             max_bank=self.max_bank,
             random_state=self.random_state,
         )
-        bank, held_out = graphs[split.bank], graphs[split.calibration]
+        rows = np.concatenate(split)
+        used = graphs[rows]
+        _ = used.structure  # cached now, so that each pass over a slice or chunk shares it
+        bank = used[: len(split.bank)]
         for encoder in encoders.values():
             reports = "progress" in inspect.signature(encoder.fit).parameters
             encoder.fit(bank, **({"progress": progress} if reports else {}))
-        encoded = [_encode(encoders, part) for part in (bank, held_out) if len(part)]
-        views, keys = concat(encoded), np.concatenate([graph_keys(bank), graph_keys(held_out)])
-        rows = np.concatenate(split)
         core = EmbeddingDetector(device=self.device, random_state=self.random_state).fit(
-            views,
+            _encode(encoders, used),
             None if y is None else np.asarray(y)[rows],
-            ids=graphs.ids[rows],
+            ids=used.ids,
             split=Split(*np.split(np.arange(len(rows)), [len(bank)])),
-            keys=keys,
+            keys=graph_keys(used),
         )
         self.node_scales_ = explanation.node_scales(encoders, bank)
-        self.encoders_, self.core_, self.bank_, self.n_items_ = encoders, core, bank, len(graphs)
+        self.bank_ = replace(bank)  # without the cache, which would travel to every worker
+        self.encoders_, self.core_, self.n_items_ = encoders, core, len(graphs)
         self.n_calibration_ = core.n_calibration_
         return self
 
