@@ -69,10 +69,8 @@ def describe_flags(
     """Give the real false-alarm rate and the recall at `alpha`, in one sentence."""
     import numpy as np
 
-    from hyperood.detectors.runner import can_flag
-
     flags = detector.flag(np.concatenate([familiar.p_values, novel.p_values]), alpha)
-    if not can_flag(detector, alpha):
+    if not detector.can_flag(alpha):
         return f"This model cannot flag at alpha {alpha:g}."
     alarms, hits = np.split(flags, [len(familiar.scores)])
     return (

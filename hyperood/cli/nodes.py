@@ -89,7 +89,7 @@ def nodes(
         chances = detector.class_proba(data)
     if save:
         detector.save(save)
-    usable = 1 / (calibrated + 1) <= (fdr or alpha)
+    usable = detector.can_flag(fdr or alpha)
     names = np.array(detector.class_names_ or list(map(str, detector.classes_)), object)
     columns = {
         "id": data.ids,

@@ -68,7 +68,7 @@ def screen(
     workers: options.Workers = None,
 ) -> None:
     """Judge a pool together, and limit the share of false flags."""
-    from hyperood.detectors.runner import Summary, can_flag, result_table
+    from hyperood.detectors.runner import Summary, result_table
     from hyperood.io.output import check_output, check_table, write_table
 
     assert fdr is not None
@@ -80,7 +80,7 @@ def screen(
     check_table(output, len(pool))
     with progress("Screening"):
         found = detector.screen(pool.items, fdr, on_error="keep")
-    table = result_table(pool, found, found.flagged if can_flag(detector, fdr) else None)
+    table = result_table(pool, found, found.flagged if detector.can_flag(fdr) else None)
     write_table(output, [table])
     summary = Summary()
     summary.add(table)

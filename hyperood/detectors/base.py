@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 from hyperood import __version__
 from hyperood.io.model_file import write_model
 from hyperood.scoring import Assessment
-from hyperood.scoring.conformal import NO_CALIBRATION, alarms
+from hyperood.scoring.conformal import NO_CALIBRATION, alarms, within_reach
 
 OnError = Literal["raise", "keep"]
 
@@ -27,6 +27,11 @@ class Detector(BaseEstimator):
         """Turn p-values into flags. Warns if `alpha` is out of the calibration set's reach."""
         self._require_fit()
         return alarms(p_values, alpha, self.n_calibration_)
+
+    def can_flag(self, rate: float) -> bool:
+        """Whether there are enough calibration items to flag anything at this alpha or fdr."""
+        self._require_fit()
+        return within_reach(rate, self.n_calibration_)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one file, atomically. `hyperood.load` reads it."""

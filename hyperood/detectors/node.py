@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from hyperood.data.assembly import row_ids
 from hyperood.detectors.embedding import EmbeddingDetector
 from hyperood.detectors.modes import usual_modes
 from hyperood.detectors.open_set import OpenSetDetector
@@ -76,7 +77,7 @@ class NodeDetector(OpenSetDetector):
         check_pool(len(graph), fdr)
         views, smooth = self._views(graph), _smoother(graph)
         screen = self._screen_new if self._is_new(graph) else self._screen_fitted
-        return replace(screen(views, smooth, fdr), ids=_numbers(graph))
+        return replace(screen(views, smooth, fdr), ids=row_ids(0, len(graph)))
 
     def get_state(self) -> dict[str, Any]:
         """Return what `fit` learned."""
@@ -97,7 +98,7 @@ class NodeDetector(OpenSetDetector):
         return super().set_state(state)
 
     def _learn(self, graph: NodeGraph, labels: Labels, seed: int) -> None:
-        views, y, ids = self._views(graph), labels.targets, _numbers(graph)
+        views, y, ids = self._views(graph), labels.targets, row_ids(0, len(graph))
         taught, held = np.concatenate([labels.train, labels.validation]), labels.calibration
         self.split_, self.labelled_ = Split(taught[:MAX_BANK], held), y >= 0
         everything = Split(np.concatenate([taught, held])[:MAX_BANK], held[:0])
@@ -167,7 +168,3 @@ class NodeDetector(OpenSetDetector):
 
 def _smoother(graph: NodeGraph) -> Smoother:
     return lambda scores: graph.diffuse(torch.from_numpy(scores)).numpy()
-
-
-def _numbers(graph: NodeGraph) -> NDArray[np.object_]:
-    return np.arange(len(graph)).astype(str).astype(object)

@@ -165,7 +165,7 @@ def score_chunk(detector: ItemDetector, alpha: float, records: Records) -> Table
     if isinstance(detector, EmbeddingDetector):
         items = np.stack(items)  # vectors from an iterable come one by one
     found = detector.assess(items, on_error="keep")
-    flags = detector.flag(found.p_values, alpha) if can_flag(detector, alpha) else None
+    flags = detector.flag(found.p_values, alpha) if detector.can_flag(alpha) else None
     return result_table(records, found, flags)
 
 
@@ -186,11 +186,6 @@ def result_table(records: Records, found: Assessment, flags: NDArray[np.bool_] |
             name = f"input_{name}"
         table[name] = values
     return table
-
-
-def can_flag(detector: ItemDetector, rate: float) -> bool:
-    """Whether the detector's smallest p-value is within `rate`."""
-    return 1 / (detector.n_calibration_ + 1) <= rate
 
 
 def _score(

@@ -16,7 +16,7 @@ from hyperood.data.molecules import Molecule
 from hyperood.detectors import feeding
 from hyperood.detectors.base import ItemDetector, one_each
 from hyperood.detectors.embedding import EmbeddingDetector
-from hyperood.detectors.runner import Summary, can_flag, result_table, score_chunks
+from hyperood.detectors.runner import Summary, result_table, score_chunks
 from hyperood.io import Embeddings
 from hyperood.io.output import Table
 
@@ -60,7 +60,7 @@ class Findings:
             parts: Iterable[Table] = score_chunks(detector, records, alpha=alpha, workers=workers)
         else:
             found = detector.screen(records.items, fdr, on_error="keep")
-            flags, share = found.flagged if can_flag(detector, fdr) else None, found.ood_share
+            flags, share = found.flagged if detector.can_flag(fdr) else None, found.ood_share
             parts = [result_table(records, found, flags)]
         for table in parts:
             summary.add(table)

@@ -34,6 +34,11 @@ def check_rate(name: str, rate: float) -> None:
         raise ValueError(f"{name} must lie between 0 and 1, such as 0.05, not {rate}.")
 
 
+def within_reach(rate: float, calibrated: int) -> bool:
+    """Whether the smallest p-value of so many calibration items is at most `rate`."""
+    return 1 / (calibrated + 1) <= rate
+
+
 def alarms(p_values: NDArray[np.float64], alpha: float, calibrated: int) -> NDArray[np.bool_]:
     """Flag each item alone, so that at most `alpha` of familiar items are flagged on average."""
     check_rate("alpha", alpha)
@@ -72,7 +77,7 @@ def ood_share(p_values: NDArray[np.float64]) -> float:
 
 
 def _warn_if_out_of_reach(name: str, rate: float, calibrated: int) -> bool:
-    if 1 / (calibrated + 1) <= rate:
+    if within_reach(rate, calibrated):
         return False
     too_few = (
         f"Nothing can be flagged at {name} {rate:g}: with {calibrated} calibration items the "
