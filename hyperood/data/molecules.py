@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,15 +39,30 @@ class MolBlock:
 Molecule = str | MolBlock | Chem.Mol
 
 
-def pack_molecules(items: Sequence[Molecule], standardize: bool) -> Graphs:
+class Form(IntEnum):
+    """How far a molecule is standardised. Each step includes those before it."""
+
+    AS_DRAWN = 0
+    PARENT = 1
+    ONE_TAUTOMER = 2
+
+    @classmethod
+    def of(cls, standardize: bool, merge_tautomers: bool) -> "Form":
+        """Return the form that `pack`'s two settings ask for."""
+        if not standardize:
+            return cls.AS_DRAWN
+        return cls.ONE_TAUTOMER if merge_tautomers else cls.PARENT
+
+
+def pack_molecules(items: Sequence[Molecule], form: Form) -> Graphs:
     """Pack molecules, with hydrogens as counts. One that cannot be read becomes an error record."""
     if len(items) > _BLOCK:  # so that the working arrays stay small
         blocks = [items[start : start + _BLOCK] for start in range(0, len(items), _BLOCK)]
-        graphs = Graphs.concat([pack_molecules(block, standardize) for block in blocks])
+        graphs = Graphs.concat([pack_molecules(block, form) for block in blocks])
         return replace(graphs, ids=row_ids(1, len(items)))
     errors, smiles = np.full(len(items), "", object), np.full(len(items), "", object)
     binaries: list[bytes] = []
-    parents = {}
+    parents, standardize = {}, form != Form.AS_DRAWN
     with rdBase.BlockLogs():
         for index, item in enumerate(items):
             try:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hyperood.data.assembly import RawGraphs, assemble, row_ids, spread
 from hyperood.data.graphs import Graphs
-from hyperood.data.molecules import Molecule, pack_molecules
+from hyperood.data.molecules import Form, Molecule, pack_molecules
 from hyperood.data.networks import from_networkx
 from hyperood.data.tensors import from_collated, from_ogb, from_pyg
 
@@ -81,7 +81,11 @@ class Records:
 
 
 def pack(
-    items: Any, *, standardize: bool = True, on_error: Literal["raise", "keep"] = "raise"
+    items: Any,
+    *,
+    standardize: bool = True,
+    merge_tautomers: bool = True,
+    on_error: Literal["raise", "keep"] = "raise",
 ) -> Graphs:
     """Convert graphs or molecules to flat arrays.
 
@@ -90,6 +94,7 @@ def pack(
             `Data`, OGB dictionaries or NetworkX graphs; one such item alone; `Records`; or
             `Graphs`, which are returned as they are.
         standardize: Reduce each molecule to its neutral parent, without stereochemistry.
+        merge_tautomers: When standardising, also give a compound's tautomers one graph.
         on_error: "raise" stops at an unreadable item. "keep" leaves it in its place, as a graph
             with no nodes and a reason under `errors`.
 
@@ -102,7 +107,7 @@ def pack(
     """
     if on_error not in ("raise", "keep"):
         raise ValueError(f"on_error must be 'raise' or 'keep', not {on_error!r}")
-    graphs = _pack(items, standardize)
+    graphs = _pack(items, Form.of(standardize, merge_tautomers))
     if on_error == "raise" and len(bad := np.flatnonzero(graphs.errors != "")):
         row = items.rows[bad[0]] if isinstance(items, Records) else bad[0] + 1
         name = graphs.ids[bad[0]]
@@ -114,11 +119,11 @@ def pack(
     return graphs
 
 
-def _pack(items: Any, standardize: bool) -> Graphs:
+def _pack(items: Any, form: Form) -> Graphs:
     if isinstance(items, Graphs):
         return items
     if isinstance(items, Records):
-        return replace(_pack(items.items, standardize), ids=items.ids)
+        return replace(_pack(items.items, form), ids=items.ids)
     if (collated := from_collated(items)) is not None:
         graphs, chosen = assemble(collated), np.asarray(items.indices(), np.int64)
         if np.array_equal(chosen, np.arange(len(graphs))):
@@ -126,10 +131,10 @@ def _pack(items: Any, standardize: bool) -> Graphs:
         return replace(graphs[chosen], ids=row_ids(1, len(chosen)))
     items = _as_list(items)
     if all(isinstance(item, Molecule) for item in items):
-        return pack_molecules(items, standardize)
+        return pack_molecules(items, form)
     if all(isinstance(item, Records | Graphs) for item in items):
-        return Graphs.concat([_pack(item, standardize) for item in items])
-    return _pack_mixed(items, standardize)
+        return Graphs.concat([_pack(item, form) for item in items])
+    return _pack_mixed(items, form)
 
 
 def _as_list(items: Any) -> list:
@@ -175,7 +180,7 @@ def _convert(item: Any) -> RawGraphs:
     raise ValueError(f"{type(item).__name__} is not a graph or a molecule")
 
 
-def _pack_mixed(items: list, standardize: bool) -> Graphs:
+def _pack_mixed(items: list, form: Form) -> Graphs:
     """Pack the kind of item that is commonest. The others cannot share its arrays."""
     errors = np.full(len(items), "", object)
     kinds: dict[int, str] = {}
@@ -198,7 +203,7 @@ def _pack_mixed(items: list, standardize: bool) -> Graphs:
             errors[index] = f"this is {kind}, but the usual record here is {usual}"
     sound = [items[index] for index in np.flatnonzero(errors == "")]
     if usual == "a molecule":
-        return spread(pack_molecules(sound, standardize), errors)
+        return spread(pack_molecules(sound, form), errors)
     return spread(assemble(RawGraphs.concat(sound)), errors)
 
 
