@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hyperood.data.graphs import Graphs, offsets
+from hyperood.jit import kernel
 
 
 class RawGraphs(NamedTuple):
@@ -111,7 +111,7 @@ def _integers(values: ArrayLike) -> NDArray[np.int64]:
     return np.require(values, np.int64, ["C", "W"])
 
 
-@numba.njit(cache=True)
+@kernel()
 def _simple_adjacency(
     node_ptr: NDArray, edge_bounds: NDArray, edges: NDArray, labels: NDArray
 ) -> tuple[NDArray, NDArray, NDArray, NDArray]:

@@ -5,12 +5,12 @@ binary form (Code/GraphMol/MolPickler.cpp) holds all that we need, so one compil
 Molecules with rarer parts, such as query atoms, go through the getters.
 """
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 from rdkit import Chem
 
 from hyperood.data.graphs import offsets
+from hyperood.jit import kernel
 
 ATOM_COLUMNS = (
     "atomic_number",
@@ -63,7 +63,7 @@ def _atom_row(atom: Chem.Atom) -> tuple[int, ...]:
     )
 
 
-@numba.njit(cache=True)
+@kernel()
 def _decode_all(
     data: NDArray,
     starts: NDArray,
@@ -82,7 +82,7 @@ def _decode_all(
     return decoded
 
 
-@numba.njit(cache=True)
+@kernel()
 def _decode(data: NDArray, atoms: NDArray, bonds: NDArray) -> bool:
     """Fill one molecule's rows. Returns False on meeting anything that it does not know."""
     if data[8] != _FORMAT_VERSION or len(atoms) > 255:  # more atoms take wider indices

@@ -1,18 +1,18 @@
 """Weisfeiler-Lehman colours: 64-bit names for labelled neighbourhoods, the same in every run."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from hyperood.data.encodings import WALK_STEPS
 from hyperood.data.graphs import Graphs
+from hyperood.jit import kernel
 
 _KEY_ROUNDS = 5
 # Irrational, so that the simple fractions which walks produce never sit on a rounding boundary.
 _KEY_RESOLUTION = 1000 * np.pi
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def scramble(value: np.uint64) -> np.uint64:
     """The SplitMix64 finaliser. Saved models hold its results, so it must never change."""
     value = value + np.uint64(0x9E3779B97F4A7C15)
@@ -21,7 +21,7 @@ def scramble(value: np.uint64) -> np.uint64:
     return value ^ (value >> np.uint64(31))
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def hash_rows(table: NDArray[np.int64]) -> NDArray[np.uint64]:
     """Return one (n,) hash for each row of an (n, d) integer table."""
     hashes = np.empty(len(table), np.uint64)
@@ -33,7 +33,7 @@ def hash_rows(table: NDArray[np.int64]) -> NDArray[np.uint64]:
     return hashes
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _refine(
     colors: NDArray[np.uint64], edge_ptr: NDArray, neighbors: NDArray, edge_labels: NDArray
 ) -> NDArray[np.uint64]:

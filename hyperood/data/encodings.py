@@ -1,8 +1,9 @@
 """The structural view of a node: how random walks return to it, and its degree."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from hyperood.jit import kernel
 
 WALK_STEPS = 16
 DEGREE_BINS = 16
@@ -41,7 +42,7 @@ def structural_encoding(
     return encoding
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True, nogil=True)
 def _sparse_returns(
     firsts: NDArray,
     sizes: NDArray,
