@@ -4,5 +4,6 @@ from hyperood.data.atom_tables import ATOM_COLUMNS
 from hyperood.data.graphs import Graphs
 from hyperood.data.molecules import to_molecule
 from hyperood.data.records import Records, pack
+from hyperood.data.schema import GraphSchema
 
-__all__ = ["ATOM_COLUMNS", "Graphs", "Records", "pack", "to_molecule"]
+__all__ = ["ATOM_COLUMNS", "GraphSchema", "Graphs", "Records", "pack", "to_molecule"]

@@ -1,5 +1,6 @@
 """Check raw node and edge tables, and turn them into simple undirected graphs."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -51,8 +52,11 @@ def assemble(raw: RawGraphs, source_nodes: NDArray | None = None) -> Graphs:
     """
     node_ptr, edge_bounds = offsets(raw.sizes), offsets(raw.edge_counts)
     sizes = np.diff(node_ptr)
-    with np.errstate(over="ignore"):
+    remainders = np.empty(0, np.float32)
+    with np.errstate(over="ignore", invalid="ignore"):
         attributes = np.ascontiguousarray(raw.attributes, np.float32)
+        if raw.attributes.size and raw.attributes.dtype == np.float64:
+            remainders = np.subtract(raw.attributes, attributes, out=np.empty_like(attributes))
     edge_ptr, neighbors, edge_labels, stray = _simple_adjacency(
         node_ptr, edge_bounds, _integers(raw.edges), _integers(raw.edge_labels)
     )
@@ -76,6 +80,7 @@ def assemble(raw: RawGraphs, source_nodes: NDArray | None = None) -> Graphs:
         row_ids(1, len(sizes)),
         np.full(len(sizes), "", object),
         errors,
+        remainders=remainders,
     )
     sound = errors == ""
     return graphs if sound.all() else spread(graphs[sound], errors)
@@ -87,18 +92,8 @@ def spread(graphs: Graphs, errors: NDArray[np.object_]) -> Graphs:
     sizes = np.zeros(len(errors), np.int64)
     smiles, errors = np.full(len(errors), "", object), errors.copy()
     sizes[places], smiles[places], errors[places] = graphs.sizes, graphs.smiles, graphs.errors
-    return Graphs(
-        offsets(sizes),
-        graphs.edge_ptr,
-        graphs.neighbors,
-        graphs.edge_labels,
-        graphs.labels,
-        graphs.attributes,
-        graphs.source_nodes,
-        row_ids(1, len(errors)),
-        smiles,
-        errors,
-    )
+    ids = row_ids(1, len(errors))
+    return replace(graphs, node_ptr=offsets(sizes), ids=ids, smiles=smiles, errors=errors)
 
 
 def row_ids(first: int, count: int) -> NDArray[np.object_]:

@@ -1,9 +1,10 @@
 """Many graphs in a few flat arrays: the one form that every encoder reads."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +13,8 @@ from hyperood.data.encodings import structural_encoding
 
 # An edge costs about an eighth of a node, in time and in memory.
 _EDGES_A_NODE = 8
+UNKNOWN_FORM = np.int8(-1)
+_JOINED = ("edge_labels", "labels", "attributes", "source_nodes", "ids", "smiles", "errors")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,11 @@ class Graphs:
         ids: (G,) object array of str.
         smiles: (G,) object array of str: molecules as the user gave them, "" for other graphs.
         errors: (G,) object array of str: why a record is unreadable, or "".
+        keys: (L + A,) object array of str: each column's node key. Empty where there are no names.
+        origin: (A,) float64, what was taken off the attributes. Empty where nothing was.
+        remainders: (N, A) float32, what the attributes lost in rounding. Empty once a model has
+            settled their origin, and where they were given as float32.
+        form: How far molecules were standardised, as a `molecules.Form`; -1 if that is unknown.
     """
 
     node_ptr: NDArray[np.int64]
@@ -45,6 +53,10 @@ class Graphs:
     ids: NDArray[np.object_]
     smiles: NDArray[np.object_]
     errors: NDArray[np.object_]
+    keys: NDArray[np.object_] = field(default_factory=lambda: np.empty(0, object))
+    origin: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+    remainders: NDArray[np.float32] = field(default_factory=lambda: np.empty(0, np.float32))
+    form: np.int8 = UNKNOWN_FORM
 
     def __len__(self) -> int:
         return len(self.node_ptr) - 1
@@ -69,16 +81,39 @@ class Graphs:
             self.ids[rows],
             self.smiles[rows],
             self.errors[rows],
+            self.keys,
+            self.origin,
+            self.remainders[nodes] if self.remainders.size else self.remainders,
+            self.form,
         )
         if "structure" in vars(self):
             vars(chosen)["structure"] = self.structure[nodes]
         return chosen
 
+    def changed(self, **fields: Any) -> "Graphs":
+        """Return the same nodes and edges with other `fields`, and keep a computed `structure`."""
+        graphs = replace(self, **fields)
+        if "structure" in vars(self):
+            vars(graphs)["structure"] = self.structure
+        return graphs
+
     @staticmethod
     def concat(parts: Sequence["Graphs"]) -> "Graphs":
-        """Join packs that have the same label and attribute widths."""
+        """Join packs that have the same label and attribute columns."""
+        named = max(parts, key=lambda part: len(part.keys))
+        for part in parts:
+            same_keys = not len(part.keys) or np.array_equal(part.keys, named.keys)
+            if not same_keys or not np.array_equal(part.origin, named.origin):
+                raise ValueError("these graphs have different node features; pack them in one call")
+        exact = any(part.remainders.size for part in parts)
+        remainders = [
+            part.remainders if part.remainders.size else np.zeros_like(part.attributes)
+            for part in parts
+            if exact
+        ]
+        forms = {np.int8(part.form) for part in parts if len(part.labels)}
 
-        def joined(name: str) -> NDArray:
+        def joined(name: str) -> Any:
             return np.concatenate([getattr(part, name) for part in parts])
 
         first_nodes = offsets([len(part.labels) for part in parts])
@@ -89,8 +124,11 @@ class Graphs:
             offsets(joined("sizes")),
             offsets(joined("degrees")),
             np.concatenate(neighbors),
-            *map(joined, ("edge_labels", "labels", "attributes", "source_nodes")),
-            *map(joined, ("ids", "smiles", "errors")),
+            **{name: joined(name) for name in _JOINED},
+            keys=named.keys,
+            origin=named.origin,
+            remainders=np.concatenate(remainders) if remainders else named.remainders,
+            form=forms.pop() if len(forms) == 1 else UNKNOWN_FORM,
         )
         if all("structure" in vars(part) for part in parts):
             vars(whole)["structure"] = joined("structure")

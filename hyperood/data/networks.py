@@ -1,6 +1,10 @@
-"""NetworkX graphs: which of their node and edge keys are features."""
+"""NetworkX graphs: which of their node and edge keys are features, and of which type."""
 
 import re
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 from hashlib import blake2b
 from typing import Any
 
@@ -8,33 +12,143 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyperood.data.assembly import RawGraphs
+from hyperood.data.schema import GraphSchema, match_key
 
-_NOT_FEATURES = {
-    *("id", "name", "title", "description", "url", "index", "node_id", "suid", "shared name"),
-    *("y", "pos", "position", "coords", "vx", "vy", "fx", "fy", "graphics", "labelgraphics", "viz"),
-    *("color", "colour", "fill", "fillcolor", "border", "outline", "r", "g", "b"),
-    *("size", "shape", "shape_type", "style", "width", "height", "selected"),
-}
+_NAMES = {"id", "name", "title", "description", "url", "index", "node_id", "suid", "shared name"}
+_POSITIONS = {"y", "pos", "position", "coords", "vx", "vy", "fx", "fy"}
+_TOOLS_OWN = {"graphics", "labelgraphics", "viz", "shape_type", "fillcolor", "selected"}
+_COLORS = {"color", "colour", "fill", "border", "outline"}
+# These are features, unless other keys show that a drawing tool wrote them.
+_LOOKS = {*_COLORS, "r", "g", "b", "size", "shape", "style", "width", "height"}
+_COLOR_CODE = re.compile(r"#[\da-f]{3,8}|(?:rgb|hsl)a?\(.*\)", re.IGNORECASE)
 _EDGE_LABEL_KEYS = ("bond_type", "edge_type", "type", "edge_label", "label", "relation", "order")
 _DECIMAL = re.compile(r"-?\d+(\.\d*)?(e[-+]?\d+)?", re.IGNORECASE)
 
 
-def from_networkx(graph: Any) -> RawGraphs:
-    """Convert a NetworkX graph of any class. Nodes keep their order; features go by key name."""
-    nodes = dict(graph.nodes(data=True))
-    labels = [np.empty((len(nodes), 0), np.int64)]
-    attributes = [np.empty((len(nodes), 0))]
-    for key in _feature_keys(nodes):
-        block = _feature_block(key, [fields.get(key) for fields in nodes.values()])
-        (attributes if block.dtype.kind == "f" else labels).append(block)
-    position = {node: index for index, node in enumerate(nodes)}
-    edges = list(graph.edges(data=True))
-    return RawGraphs.one(
-        np.array([(position[u], position[v]) for u, v, _ in edges], np.int64).reshape(-1, 2),
-        np.array([_edge_label(fields) if fields else 0 for _, _, fields in edges], np.int64),
-        np.hstack(labels),
-        np.hstack(attributes),
-    )
+class Network:
+    """A NetworkX graph of any class, with its node keys not yet turned into columns.
+
+    Args:
+        graph: Its nodes keep their order.
+        named_by_label: Whether its format keeps the nodes' names under `label`, as GML does.
+
+    Attributes:
+        values: Each node key's values, with None where a node has none.
+        drawing: The keys that say how the graph is drawn.
+        captioned: Whether `label` gives each node a name of its own.
+    """
+
+    def __init__(self, graph: Any, named_by_label: bool = False) -> None:
+        nodes = dict(graph.nodes(data=True))
+        position = {node: index for index, node in enumerate(nodes)}
+        edges = list(graph.edges(data=True))
+        self.size = len(nodes)
+        self.bare = RawGraphs.one(
+            np.array([(position[u], position[v]) for u, v, _ in edges], np.int64).reshape(-1, 2),
+            np.array([_edge_label(fields) if fields else 0 for _, _, fields in edges], np.int64),
+            np.empty((self.size, 0), np.int64),
+            np.empty((self.size, 0)),
+        )
+        self.values: dict[str, list] = {
+            name: [fields.get(key) for fields in nodes.values()]
+            for key in sorted({key for fields in nodes.values() for key in fields}, key=str)
+            if (name := str(key)).lower() not in _NAMES and not name.startswith("_")
+        }
+        self.drawing = _drawing_keys(self.values)
+        self._blocks: dict[str, NDArray] = {}
+        labels = self.values.get(match_key("label", list(self.values)), [])
+        texts = [str(label) for label in labels if label is not None]
+        self.repeats_a_label = len(set(texts)) < len(texts)
+        worded = all(isinstance(label, str) for label in labels)
+        many = worded and (self.size >= 10 or labels == list(map(str, nodes)))
+        self.captioned = bool(labels) and not self.repeats_a_label and (named_by_label or many)
+
+    def block(self, key: str) -> NDArray:
+        """Return one key's values as (N, width) int64 labels or float attributes."""
+        if key not in self._blocks:
+            self._blocks[key] = _feature_block(key, self.values[key])
+        return self._blocks[key]
+
+    def raw(self, schema: GraphSchema) -> RawGraphs:
+        """Return the graph with the schema's columns, in the schema's types."""
+        if schema.molecules:
+            raise schema.mismatch("other graphs")
+        if not schema.keys and schema.labels + schema.attributes:
+            return self._by_position(schema)
+        labels, attributes = [self.bare.labels], [self.bare.attributes]
+        for wanted, width in Counter(schema.keys).items():
+            if not (key := match_key(wanted, list(self.values))):
+                raise ValueError(
+                    f"the node key {wanted!r} is missing; its keys are {list(self.values)[:10]}"
+                )
+            if schema.keys.index(wanted) < schema.labels:
+                labels.append(block := self._labels(key))
+            else:
+                attributes.append(block := self._attributes(key))
+            if block.shape[1] != width:
+                raise ValueError(f"node key {key!r} holds {block.shape[1]} values, not {width}")
+        return self.bare._replace(labels=np.hstack(labels), attributes=np.hstack(attributes))
+
+    def _labels(self, key: str) -> NDArray[np.int64]:
+        with suppress(ValueError):
+            if self.block(key).dtype.kind != "f":
+                return self.block(key)
+            return np.vectorize(category, [np.int64])(self.block(key).astype(object))
+        return np.array([category(value) for value in self.values[key]], np.int64)[:, None]
+
+    def _attributes(self, key: str) -> NDArray:
+        block = self.block(key)
+        if block.dtype.kind != "f" and not _is_numeric(self.values[key]):
+            raise ValueError(f"node key {key!r} must hold a number on every node")
+        return block.astype(np.float64)
+
+    def _by_position(self, schema: GraphSchema) -> RawGraphs:
+        """For a model that knows no keys. Those of format 1 saw no looks, and no long labels."""
+        every = [key for key in self.values if key not in self.drawing]
+        plain = [key for key in every if key.lower() not in _LOOKS]
+        for keys in (plain, [key for key in plain if key.lower() != "label"], every):
+            blocks = [self.block(key) for key in keys]
+            if sum(block.shape[1] for block in blocks) == schema.labels + schema.attributes:
+                break
+        return self.bare._replace(
+            labels=np.hstack([self.bare.labels, *(b for b in blocks if b.dtype.kind != "f")]),
+            attributes=np.hstack(
+                [self.bare.attributes, *(b for b in blocks if b.dtype.kind == "f")]
+            ),
+        )
+
+
+def settle_keys(networks: Sequence[Network]) -> GraphSchema:
+    """Choose the features: the keys that most graphs have, each real-valued if any graph's is."""
+    spelling: dict[str, str] = {}
+    for key in sorted({key for network in networks for key in network.values}):
+        spelling.setdefault(key.strip().casefold(), key)
+    labels: list[str] = []
+    attributes: list[str] = []
+    unused: dict[str, list[str]] = {}
+    for name in spelling.values():
+        holders = [(n, key) for n in networks if (key := match_key(name, list(n.values)))]
+        name = Counter(key for _, key in holders).most_common(1)[0][0]
+        if 2 * sum(key in network.drawing for network, key in holders) > len(holders) or (
+            name.lower() == "label"
+            and any(network.captioned for network, _ in holders)
+            and not any(network.repeats_a_label for network, _ in holders)
+        ):
+            unused.setdefault("positions, looks or captions", []).append(name)
+        elif 2 * len(holders) < len(networks):
+            unused.setdefault("most graphs lack them", []).append(name)
+        else:
+            real, width = _column_type(holders)
+            (attributes if real else labels).extend([name] * width)
+    for reason, keys in unused.items():
+        warn_of_unused(keys, reason)
+    return GraphSchema(False, len(labels), len(attributes), (*sorted(labels), *sorted(attributes)))
+
+
+def warn_of_unused(keys: Sequence[str], reason: str) -> None:
+    """Say which node keys are not used as features."""
+    listed = ", ".join(map(repr, keys[:12]))
+    warnings.warn(f"Ignoring the node keys {listed} ({reason}).", stacklevel=2)
 
 
 def category(value: Any) -> int:
@@ -48,30 +162,42 @@ def category(value: Any) -> int:
     return int.from_bytes(digest, "little") >> 1
 
 
-def _feature_keys(nodes: dict[Any, dict]) -> list:
-    keys = {key for fields in nodes.values() for key in fields}
-    skipped = set(_NOT_FEATURES)
-    if "y" in keys and all(np.ndim(fields.get("x", 0)) == 0 for fields in nodes.values()):
-        skipped |= {"x", "z"}
-    return [
-        key
-        for key in sorted(keys, key=str)
-        if (name := str(key).lower()) not in skipped
-        and not name.startswith("_")
-        and not (name == "label" and _are_names(nodes, key))
-    ]
+def _column_type(holders: list[tuple[Network, str]]) -> tuple[bool, int]:
+    """Return whether a key holds real values, and how many a node."""
+    widths: Counter[int] = Counter()
+    real, whole = 0, []
+    for network, key in holders:
+        try:
+            block = network.block(key)
+        except ValueError:  # real values with gaps
+            real += 1
+            continue
+        widths[block.shape[1]] += 1
+        if block.dtype.kind == "f":
+            real += 1
+        else:
+            whole.append(network.values[key])
+    is_real = real > 0 and real >= sum(not _is_numeric(values) for values in whole)
+    return is_real, max(sorted(widths), key=widths.__getitem__, default=1)
 
 
-def _are_names(nodes: dict[Any, dict], key: str) -> bool:
-    """Tell captions, as drawing programs write them, from a few short codes such as C, N, O."""
-    values: list = [fields.get(key) for fields in nodes.values()]
-    if not all(isinstance(value, str) for value in values) or len(set(values)) < len(values):
-        return False
-    return len(values) >= 10 or max(map(len, values)) > 3 or values == list(map(str, nodes))
+def _drawing_keys(values: dict[str, list]) -> set[str]:
+    first: dict[str, Any] = {
+        key.lower(): next((value for value in column if value is not None), None)
+        for key, column in values.items()
+    }
+    found = first.keys() & (_POSITIONS | _TOOLS_OWN)
+    if "y" in first and np.ndim(first.get("x", 0)) == 0:
+        found |= {"x", "z"}
+    placed = {"x", "y"} <= first.keys() or bool(found - {"x", "y", "z"})
+    styled = first.keys() & {*_COLORS, "shape", "style"} or {"r", "g", "b", "size"} <= first.keys()
+    if placed and (styled or isinstance(first.get("pos"), str)):  # Graphviz writes pos as text
+        found |= _LOOKS
+    found |= {key for key in _COLORS & first.keys() if _COLOR_CODE.fullmatch(str(first[key]))}
+    return {key for key in values if key.lower() in found}
 
 
-def _feature_block(key: Any, values: list) -> NDArray:
-    """Turn one key's values into (N, width) int64 labels or float attributes."""
+def _feature_block(key: str, values: list) -> NDArray:
     values = list(map(_typed, values))
     numeric = sum(isinstance(value, float) for value in values)
     mostly_text = sum(isinstance(value, str) for value in values) > numeric
@@ -88,6 +214,10 @@ def _feature_block(key: Any, values: list) -> NDArray:
             f"node key {key!r} must hold numbers of one length on every node; fill it or remove it"
         )
     return block if block.dtype.kind == "f" else block.astype(np.int64)
+
+
+def _is_numeric(values: list) -> bool:
+    return all(np.asarray(_typed(value)).dtype.kind in "biuf" for value in values)
 
 
 def _typed(value: Any) -> Any:

@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hyperood.data.assembly import RawGraphs, assemble, row_ids, spread
-from hyperood.data.graphs import Graphs
-from hyperood.data.molecules import Form, Molecule, pack_molecules
-from hyperood.data.networks import from_networkx
+from hyperood.data.graphs import UNKNOWN_FORM, Graphs
+from hyperood.data.molecules import Form, Molecule, pack_molecules, to_molecule
+from hyperood.data.networks import Network, settle_keys, warn_of_unused
+from hyperood.data.schema import GraphSchema, exact_attributes, match_key, with_origin
 from hyperood.data.tensors import from_collated, from_ogb, from_pyg
 
 _FILE_NAME = re.compile(r"\.(?:csv|tsv|txt|smi|sdf|xlsx|parquet|gz)$", re.IGNORECASE)
@@ -83,8 +84,9 @@ class Records:
 def pack(
     items: Any,
     *,
-    standardize: bool = True,
+    standardize: bool | None = None,
     merge_tautomers: bool = True,
+    schema: GraphSchema | None = None,
     on_error: Literal["raise", "keep"] = "raise",
 ) -> Graphs:
     """Convert graphs or molecules to flat arrays.
@@ -92,9 +94,12 @@ def pack(
     Args:
         items: A PyG or OGB data set; a list, array or Series of SMILES, RDKit molecules, PyG
             `Data`, OGB dictionaries or NetworkX graphs; one such item alone; `Records`; or
-            `Graphs`, which are returned as they are.
-        standardize: Reduce each molecule to its neutral parent, without stereochemistry.
+            `Graphs`.
+        standardize: Reduce each molecule to its neutral parent, without stereochemistry. By
+            default that is done, except to molecules that are packed already.
         merge_tautomers: When standardising, also give a compound's tautomers one graph.
+        schema: What a model takes. Each item is then converted alone, to the schema's keys and
+            types. By default the items settle it, and the commonest kind of item is kept.
         on_error: "raise" stops at an unreadable item. "keep" leaves it in its place, as a graph
             with no nodes and a reason under `errors`.
 
@@ -107,7 +112,8 @@ def pack(
     """
     if on_error not in ("raise", "keep"):
         raise ValueError(f"on_error must be 'raise' or 'keep', not {on_error!r}")
-    graphs = _pack(items, Form.of(standardize, merge_tautomers))
+    form = Form.of(standardize is None or standardize, merge_tautomers)
+    graphs = _pack(items, form, standardize is not None, schema)
     if on_error == "raise" and len(bad := np.flatnonzero(graphs.errors != "")):
         row = items.rows[bad[0]] if isinstance(items, Records) else bad[0] + 1
         name = graphs.ids[bad[0]]
@@ -119,22 +125,67 @@ def pack(
     return graphs
 
 
-def _pack(items: Any, form: Form) -> Graphs:
-    if isinstance(items, Graphs):
-        return items
+def _pack(items: Any, form: Form, repack: bool, schema: GraphSchema | None) -> Graphs:
     if isinstance(items, Records):
-        return replace(_pack(items.items, form), ids=items.ids)
-    if (collated := from_collated(items)) is not None:
+        return _pack(items.items, form, repack, schema).changed(ids=items.ids)
+    if isinstance(items, Graphs):
+        stale = repack and items.form not in (UNKNOWN_FORM, form)
+        graphs = _repack(items, form) if stale else items
+    elif (collated := from_collated(items)) is not None:
         graphs, chosen = assemble(collated), np.asarray(items.indices(), np.int64)
-        if np.array_equal(chosen, np.arange(len(graphs))):
-            return graphs
-        return replace(graphs[chosen], ids=row_ids(1, len(chosen)))
-    items = _as_list(items)
-    if all(isinstance(item, Molecule) for item in items):
-        return pack_molecules(items, form)
-    if all(isinstance(item, Records | Graphs) for item in items):
-        return Graphs.concat([_pack(item, form) for item in items])
-    return _pack_mixed(items, form)
+        if not np.array_equal(chosen, np.arange(len(graphs))):
+            graphs = replace(graphs[chosen], ids=row_ids(1, len(chosen)))
+    else:
+        items = _as_list(items)
+        if all(isinstance(item, Molecule) for item in items):
+            graphs = _pack_molecules(items, form)
+        elif all(isinstance(item, Records | Graphs) for item in items):
+            graphs = Graphs.concat([_pack(item, form, repack, schema) for item in items])
+        else:
+            graphs = _pack_mixed(items, form, schema)
+    return graphs if schema is None else _conform(graphs, schema)
+
+
+def _pack_molecules(items: Sequence[Molecule], form: Form) -> Graphs:
+    return pack_molecules(items, form).changed(form=np.int8(form))
+
+
+def _repack(graphs: Graphs, form: Form) -> Graphs:
+    """Pack molecules again from their SMILES, with their atoms numbered as before."""
+    known = graphs.smiles != ""
+    items = [to_molecule(text) if "|$_AV:" in text else text for text in graphs.smiles[known]]
+    again = spread(_pack_molecules(items, form), np.where(known, "", graphs.errors))
+    return again.changed(ids=graphs.ids, smiles=graphs.smiles)
+
+
+def _conform(graphs: Graphs, schema: GraphSchema) -> Graphs:
+    """Give packed graphs the schema's columns. Those that cannot take them become errors."""
+    own = GraphSchema.of(graphs)
+    if own.molecules and schema.molecules:
+        return graphs
+    if replace(own, origin=schema.origin) != schema:
+        try:
+            if own.molecules:
+                raise schema.mismatch(own)
+            labels, exact, unfit = schema.columns(graphs.labels, exact_attributes(graphs), own.keys)
+            faulty, reason = np.unique(graphs.batch[unfit]), schema.mismatch(own)
+        except ValueError as error:
+            labels = np.zeros((len(graphs.labels), schema.labels), np.int64)
+            exact = np.zeros((len(labels), schema.attributes))
+            faulty, reason = np.flatnonzero(graphs.errors == ""), error
+        attributes = exact.astype(np.float32)
+        graphs = graphs.changed(
+            labels=labels,
+            attributes=attributes,
+            keys=np.array(schema.keys, object),
+            origin=np.empty(0),
+            remainders=(exact - attributes).astype(np.float32),
+        )
+        if len(faulty):
+            errors = graphs.errors.copy()
+            errors[faulty] = str(reason)
+            graphs = spread(graphs[errors == ""], errors).changed(ids=graphs.ids)
+    return with_origin(graphs, np.array(schema.origin, np.float64))
 
 
 def _as_list(items: Any) -> list:
@@ -154,8 +205,8 @@ def _as_list(items: Any) -> list:
 
 
 def _converter(item: Any) -> Any:
-    """Return the function that turns a graph object into `RawGraphs`, or None."""
-    if isinstance(item, RawGraphs):
+    """Return the function that turns a graph object into `RawGraphs` or a `Network`, or None."""
+    if isinstance(item, RawGraphs | Network):
         return lambda raw: raw
     if isinstance(item, dict):
         return from_ogb
@@ -163,16 +214,19 @@ def _converter(item: Any) -> Any:
         return lambda pair: from_ogb(pair[0])
     if hasattr(type(item), "edge_stores"):
         return from_pyg
-    return from_networkx if hasattr(type(item), "is_multigraph") else None
+    return Network if hasattr(type(item), "is_multigraph") else None
 
 
 def _is_ogb_pair(graph: Any, target: Any) -> bool:
     return isinstance(graph, dict) and not isinstance(target, dict)
 
 
-def _convert(item: Any) -> RawGraphs:
+def _convert(item: Any) -> RawGraphs | Network:
     if converter := _converter(item):
-        return converter(item)
+        graph = converter(item)
+        if not (graph.size if isinstance(graph, Network) else len(graph.labels)):
+            raise ValueError("the graph has no nodes")
+        return graph
     if isinstance(item, Unreadable):
         raise ValueError(item.reason)
     if item is None or str(item) in ("nan", "<NA>"):
@@ -180,31 +234,67 @@ def _convert(item: Any) -> RawGraphs:
     raise ValueError(f"{type(item).__name__} is not a graph or a molecule")
 
 
-def _pack_mixed(items: list, form: Form) -> Graphs:
-    """Pack the kind of item that is commonest. The others cannot share its arrays."""
+def _pack_mixed(items: list, form: Form, fitted: GraphSchema | None) -> Graphs:
+    """Pack the items that fit the schema. The others cannot share its arrays."""
     errors = np.full(len(items), "", object)
-    kinds: dict[int, str] = {}
     for index, item in enumerate(items):
-        if isinstance(item, Molecule):
-            kinds[index] = "a molecule"
-            continue
         try:
-            items[index] = raw = _convert(item)
-            if not len(raw.labels):
-                raise ValueError("the graph has no nodes")
+            items[index] = item if isinstance(item, Molecule) else _convert(item)
         except ValueError as error:
             errors[index] = str(error)
-        else:
-            widths = raw.labels.shape[1], raw.attributes.shape[1]
-            kinds[index] = "a graph with {} label and {} attribute columns".format(*widths)
-    usual = Counter(kinds.values()).most_common(1)[0][0] if kinds else "a molecule"
-    for index, kind in kinds.items():
-        if kind != usual:
-            errors[index] = f"this is {kind}, but the usual record here is {usual}"
-    sound = [items[index] for index in np.flatnonzero(errors == "")]
-    if usual == "a molecule":
-        return spread(pack_molecules(sound, form), errors)
-    return spread(assemble(RawGraphs.concat(sound)), errors)
+    places = np.flatnonzero(errors == "").tolist()
+    schema = fitted or _commonest([items[index] for index in places])
+    if fitted and not fitted.molecules and (fitted.keys or not fitted.labels + fitted.attributes):
+        _warn_of_new_keys(items, fitted)
+    sound = []
+    for index in places:
+        try:
+            sound.append(_fitted(items[index], schema))
+        except ValueError as error:
+            usual = str(error).replace("the model was fitted on", "most records are")
+            errors[index] = str(error) if fitted else usual.replace(", not on ", ", not ")
+    if schema.molecules or not sound:
+        return spread(_pack_molecules(sound, form), errors)
+    graphs = assemble(RawGraphs.concat(sound)).changed(keys=np.array(schema.keys, object))
+    return spread(graphs, errors)
+
+
+def _commonest(items: list) -> GraphSchema:
+    """Return the schema of the commonest kind of item."""
+    networks = [item for item in items if isinstance(item, Network)]
+    kinds = Counter(
+        (False, item.labels.shape[1], item.attributes.shape[1])
+        for item in items
+        if isinstance(item, RawGraphs)
+    )
+    counts = Counter({GraphSchema(*kind): count for kind, count in kinds.items()})
+    counts[GraphSchema(molecules=True)] = len(items) - len(networks) - kinds.total()
+    if networks:
+        counts[settle_keys(networks)] += len(networks)
+    return max(counts, key=lambda schema: (counts[schema], schema.attributes, schema.labels))
+
+
+def _fitted(item: Any, schema: GraphSchema) -> Any:
+    """Return a molecule as it is, and any other graph as `RawGraphs` of the schema's columns."""
+    if isinstance(item, Molecule):
+        if not schema.molecules:
+            raise schema.mismatch("molecules")
+        return item
+    raw = item.raw(schema) if isinstance(item, Network) else item
+    widths = raw.labels.shape[1], raw.attributes.shape[1]
+    if not schema.molecules and widths == (schema.labels, schema.attributes):
+        return raw
+    labels, attributes, unfit = schema.columns(raw.labels, raw.attributes)
+    if unfit.any():
+        raise schema.mismatch(GraphSchema(False, *widths))
+    return raw._replace(labels=labels, attributes=attributes)
+
+
+def _warn_of_new_keys(items: list, schema: GraphSchema) -> None:
+    networks = (item for item in items if isinstance(item, Network))
+    keys = {key for network in networks for key in network.values.keys() - network.drawing}
+    if new := sorted(k for k in keys if k.lower() != "label" and not match_key(k, schema.keys)):
+        warn_of_unused(new, "the model was fitted without them")
 
 
 def _objects(values: Sequence) -> NDArray[np.object_]:

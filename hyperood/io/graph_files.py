@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hyperood.data.assembly import RawGraphs
-from hyperood.data.networks import category, from_networkx
+from hyperood.data.networks import Network, category
 from hyperood.data.records import Unreadable
 from hyperood.io.columns import id_fields
 from hyperood.io.headers import is_integer, is_number, is_whole, plain
@@ -45,7 +45,7 @@ def network_graphs(source: Source, choices: Choices) -> Iterator[Entry]:
             raise source.error(f"no graph has the attribute {name!r}")
     for graph in graphs:
         try:
-            item: RawGraphs | Unreadable = from_networkx(graph)
+            item: Network | Unreadable = Network(graph)
         except ValueError as error:
             item = Unreadable(str(error))
         fields = graph.graph

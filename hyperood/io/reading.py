@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from hyperood.data.assembly import RawGraphs
+from hyperood.data.networks import Network
 from hyperood.data.records import Records, Unreadable
 from hyperood.io.columns import edge_columns, open_records, structure_candidates
 from hyperood.io.graph_files import edge_table_graphs, network_graphs
@@ -108,7 +109,9 @@ def _folder_entries(folder: Source, choices: Choices) -> Iterator[Entry]:
             continue
         try:
             for number, entry in enumerate(_entries(source, choices), 1):
-                if not entry.id or (entry.id != source.stem and isinstance(entry.item, RawGraphs)):
+                if not entry.id or (
+                    entry.id != source.stem and isinstance(entry.item, RawGraphs | Network)
+                ):
                     entry = entry._replace(id=f"{source.stem}/{entry.id or number}")
                 yield entry
         except (ValueError, OSError) as error:

@@ -10,8 +10,11 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rdkit import Chem
 
-from hyperood.data import Records, pack
+from hyperood.data import GraphSchema, Records, atom_tables, pack
+from hyperood.data.colors import graph_keys
+from hyperood.data.schema import settle
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")
@@ -110,7 +113,7 @@ def test_ogb_dictionaries_pack_like_pyg():
         (HeteroData(), "heterogeneous"),
         (nx.Graph(), "no nodes"),
         (with_nodes(mass=[1.5, 2.5]), "'mass'"),
-        ("CCO", "this is a molecule"),
+        ("CCO", "not molecules"),
         (3, "int is not a graph"),
     ],
 )
@@ -126,12 +129,10 @@ def test_a_faulty_graph_is_an_error_of_its_own_record(item, reason):
 
 def test_networkx_keys():
     drawn = {"x": [0.0, 1.0, 2.0], "y": [1.0, 1.0, 0.0], "color": "rgb", "name": "abc"}
-    graphs = pack(with_nodes(kind=[6, 7, 6], mass=[1, 2.5, 3], vec=np.ones((3, 2)), **drawn))
+    with pytest.warns(UserWarning, match="Ignoring the node keys 'color', 'x', 'y'"):
+        graphs = pack(with_nodes(kind=[6, 7, 6], mass=[1, 2.5, 3], vec=np.ones((3, 2)), **drawn))
     assert graphs.labels.tolist() == [[6], [7], [6]]
     assert graphs.attributes.tolist() == [[1, 1, 1], [2.5, 1, 1], [3, 1, 1]]
-    assert pack(with_nodes(x=np.eye(3), y=[0, 1, 0])).attributes.shape == (3, 3)
-    assert pack(with_nodes(label=["Anna", "Bo", "Cy"])).labels.shape == (3, 0)
-    assert pack(with_nodes(label="CNO")).labels.shape == (3, 1)
     assert_same(
         pack(with_nodes(a="123", b=["0.5", "1", "2"])), pack(with_nodes(a=[1, 2, 3], b=[0.5, 1, 2]))
     )
@@ -182,3 +183,106 @@ def test_records_slice_pickle_and_name_their_errors():
     assert len(records[[]]) == 0
     with pytest.raises(ValueError, match=r"record 12 \('b'\) is unreadable"):
         pack(records[1:])
+
+
+@pytest.mark.filterwarnings("ignore:Ignoring the node keys")
+@pytest.mark.parametrize(
+    ("columns", "used"),
+    [
+        ({"size": [1.5, 2, 3], "width": [1, 2, 2], "color": "rgr"}, {"size", "width", "color"}),
+        ({"size": [1.5, 2, 3], "x": [1.0, 2, 3], "y": [1.0, 2, 3]}, {"size"}),
+        ({"label": ["carbon", "oxygen", "nitrogen"]}, {"label"}),
+        ({"x": np.eye(3), "y": [0, 1, 0]}, {"x"}),
+        ({"label": "012"}, set()),
+        ({"fill": ["#ff0000"] * 3, "group": [1, 1, 2]}, {"group"}),
+        (dict.fromkeys(["x", "y", "r", "g", "b", "size"], (1, 2, 3)), set()),
+        ({"pos": ["1,2"] * 3, "width": [0.75] * 3, "height": [0.5] * 3}, set()),
+    ],
+)
+def test_only_a_drawing_tools_keys_are_dropped(columns, used):
+    assert set(pack(with_nodes(**columns)).keys) == used
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_node_keys_go_by_name_and_types_by_the_schema(packed):
+    def convert(**columns):
+        graph = with_nodes(**columns)
+        return pack(pack(graph) if packed else graph, schema=schema)
+
+    train = pack(with_nodes(charge=[0.5, 1, 2], mass=[12.5, 14, 16], kind=[1, 2, 1]))
+    schema = GraphSchema.of(train)
+    graphs = convert(charge=[0, 1, 2], Mass=[3.5, 4, 5], kind=[2.0, 1.0, 1.0])
+    assert graphs.attributes.tolist() == [[0, 3.5], [1, 4], [2, 5]]
+    assert graphs.labels.tolist() == [[2], [1], [1]]
+    with pytest.raises(ValueError, match="'kind'"):
+        convert(age=[0.5, 1, 2], income=[1.5, 2, 3], sex=[1, 2, 1])
+    with pytest.raises(ValueError, match="'mass'"):
+        convert(charge=[0, 1, 2], mass="abc", kind=[1, 1, 1])
+
+
+def test_a_key_that_the_model_lacks_is_named():
+    schema = GraphSchema.of(pack(with_nodes(kind=[1, 2, 1])))
+    with pytest.warns(UserWarning, match="'mass' .*fitted without"):
+        assert pack(with_nodes(kind=[1, 1, 1], mass=[1.5] * 3), schema=schema).attributes.size == 0
+
+
+def test_no_graph_depends_on_its_company():
+    real, whole, odd = with_nodes(w=[0.5, 1, 2]), with_nodes(w=[0, 0, 0]), Data(torch.eye(3), PATH)
+    assert pack([whole, whole, real]).attributes.shape == (9, 1)
+    schema = GraphSchema.of(pack(real))
+    assert_same(pack(whole, schema=schema), pack(with_nodes(w=[0.0] * 3), schema=schema))
+    graphs = pack([odd, "CCO", odd, whole], schema=schema, on_error="keep")
+    assert graphs.sizes.tolist() == [0, 0, 0, 3]
+    assert "fitted on graphs with the node keys 'w', not on molecules" in graphs.errors[1]
+    for other in (["CCO"], [odd], []):
+        graphs = pack(other, schema=schema, on_error="keep")
+        assert graphs.attributes.shape == (0, 1) and all(graphs.errors)
+
+
+def test_a_schema_with_no_keys_goes_by_position_as_format_1_did():
+    graph = with_nodes(kind=[6, 7, 6], size=[1.5, 2, 3], label=["carbon", "oxygen", "nitrogen"])
+    assert pack(graph, schema=GraphSchema(labels=1)).labels.tolist() == [[6], [7], [6]]
+
+
+def test_large_attributes_keep_their_differences():
+    def timed(shift):
+        return with_nodes(t=1.7e9 + shift + np.array([0.0, 1, 2]), w=[0.1, 0.2, 0.3])
+
+    train = settle(pack(timed(0)))
+    schema = GraphSchema.of(train)
+    assert schema.origin == (1.7e9 + 1, 0)
+    for items in (timed(30), pack(timed(30)), pack(timed(30), schema=schema)):
+        later = pack(items, schema=schema)
+        assert np.array_equal(later.attributes, np.float32([[29, 0.1], [30, 0.2], [31, 0.3]]))
+        assert graph_keys(later) != graph_keys(train)
+    assert GraphSchema.of(settle(pack(with_nodes(w=[0.1, 0.2, 0.3])))).origin == ()
+
+
+def test_molecules_are_packed_again_in_the_form_that_is_asked_for():
+    items = ["CC(=O)[O-].[Na+]", None, Chem.RenumberAtoms(Chem.MolFromSmiles("CCO"), [1, 2, 0])]
+    drawn = pack(items, standardize=False, on_error="keep")
+    assert pack(drawn, on_error="keep") is drawn
+    assert_same(pack(drawn, standardize=True, on_error="keep"), pack(items, on_error="keep"))
+
+
+def test_rdkits_binary_form_is_checked_before_it_is_trusted(monkeypatch):
+    binaries = [Chem.MolFromSmiles(smiles).ToBinary(0) for smiles in atom_tables._PROBES]
+    expected = atom_tables.atom_tables(binaries)
+    assert atom_tables._decoder_agrees()
+    counts = atom_tables._counts
+    monkeypatch.setattr(atom_tables, "_counts", lambda *joined: counts(*joined)[:, ::-1])
+    monkeypatch.setattr(atom_tables, "_decoder_agrees", atom_tables._decoder_agrees.__wrapped__)
+    assert all(map(np.array_equal, atom_tables.atom_tables(binaries), expected))
+
+
+@pytest.mark.parametrize("smiles", atom_tables._PROBES)
+def test_no_read_goes_beyond_a_molecules_bytes(smiles):
+    mol = Chem.MolFromSmiles(smiles)
+    data = np.frombuffer(mol.ToBinary(0), np.uint8).astype(int)
+
+    def decode(length):  # uncompiled, so that a read out of bounds raises
+        atoms, bonds = np.zeros((mol.GetNumAtoms(), 8), int), np.zeros((mol.GetNumBonds(), 3), int)
+        return atom_tables._decode.py_func(data[:length], atoms, bonds)
+
+    decoded = [decode(length) for length in range(len(data) + 1)]
+    assert decoded == sorted(decoded) and decoded[-1] and not decoded[35]
