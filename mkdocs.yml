@@ -12,6 +12,7 @@ nav:
       - graphs.md
       - nodes.md
       - geometry.md
+      - scorer.md
       - report.md
       - scale.md
   - Background:

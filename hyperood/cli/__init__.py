@@ -10,9 +10,9 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from hyperood import __version__
 from hyperood.cli import demo, evaluate, fit, info, nodes, report, score
 from hyperood.cli.terminal import describe_error, say
+from hyperood.version import __version__
 
 app = typer.Typer(
     name="hyperood",

@@ -11,7 +11,7 @@ TRAIN, TEST = 2000, 500
 REPORT = "hyperood-demo.html"
 
 
-def demo(fast: options.Fast = False) -> None:
+def demo(fast: options.Fast = False, network: options.Network = False) -> None:
     """Try it on real molecules, and write hyperood-demo.html."""
     import numpy as np
 
@@ -25,7 +25,7 @@ def demo(fast: options.Fast = False) -> None:
     molecules = demo_molecules(TRAIN, TEST)
     print(f"Fitting on {TRAIN:,} lead-like compounds from the WEHI screening library.", flush=True)
     with progress("Fitting") as update:
-        detector = graph_detector(fast).fit(molecules.train, progress=update)
+        detector = graph_detector(fast, network).fit(molecules.train, progress=update)
     print(f"Scoring {TEST} others from that library (familiar), and {TEST} from the NCI (novel).")
     familiar, novel = detector.assess(molecules.familiar), detector.assess(molecules.novel)
     print(f"\nThe AUC is {evaluate(familiar.scores, novel.scores)['auroc']:.1%}.")

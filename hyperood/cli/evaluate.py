@@ -2,7 +2,7 @@
 
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
@@ -11,7 +11,7 @@ from hyperood.cli.files import load_model, read_all, reading_options
 from hyperood.cli.terminal import counted, print_facts, progress
 
 if TYPE_CHECKING:
-    from hyperood.detectors.base import ItemDetector
+    from hyperood.detectors.items import ItemDetector
     from hyperood.scoring import Assessment
 
 
@@ -34,7 +34,6 @@ def evaluate(
     """
     import numpy as np
 
-    from hyperood.data import Graphs
     from hyperood.scoring import metrics
 
     detector = load_model(model, device)
@@ -42,16 +41,19 @@ def evaluate(
     found, baselines = [], []
     for path in (familiar, novel):
         items = read_all(detector, path, workers, reading).items
-        if isinstance(items, Graphs):
-            items = _readable(items, path)
-        baselines.append(
-            items.sizes if isinstance(items, Graphs) else np.linalg.norm(items, axis=1)
-        )
+        naive = detector.baseline(items)
+        readable = ~np.isnan(naive)
+        if not readable.any():
+            reason = detector.assess(items[:1], on_error="keep").errors[0]
+            raise ValueError(f"No record of {path} is readable (row 1: {reason}).")
+        if failed := int((~readable).sum()):
+            warnings.warn(f"Left out {counted(failed, 'unreadable row')} of {path}.", stacklevel=2)
+        baselines.append(naive[readable])
         with progress("Scoring"):
-            found.append(detector.assess(items))
+            found.append(detector.assess(items[readable]))
     rows: dict[str, list] = {
         "hyperood": [part.scores for part in found],
-        "node count" if isinstance(items, Graphs) else "vector norm": baselines,
+        detector.baseline_name: baselines,
     }
     print_facts(
         [["", "AUROC", "AUPR", "FPR at 95% recall"]]
@@ -77,12 +79,3 @@ def describe_flags(
         f"At alpha {alpha:g}, the false-alarm rate is {alarms.mean():.1%} of {len(alarms):,} "
         f"familiar items, and {hits.mean():.1%} of {len(hits):,} novel ones are flagged."
     )
-
-
-def _readable(graphs: Any, path: Path) -> Any:
-    readable = graphs.errors == ""
-    if not readable.any():
-        raise ValueError(f"No record of {path} is readable (row 1: {graphs.errors[0]}).")
-    if failed := int((~readable).sum()):
-        warnings.warn(f"Left out {counted(failed, 'unreadable row')} of {path}.", stacklevel=2)
-    return graphs[readable]

@@ -7,7 +7,7 @@ from hyperood.cli.terminal import progress
 
 if TYPE_CHECKING:
     from hyperood.data import Records
-    from hyperood.detectors.base import ItemDetector
+    from hyperood.detectors.items import ItemDetector
 
 
 def check_device(device: str) -> None:
@@ -24,7 +24,7 @@ def check_device(device: str) -> None:
 
 def load_model(path: Path, device: str = "cpu") -> "ItemDetector":
     """Load a model of graphs, molecules or embeddings."""
-    from hyperood.detectors.base import ItemDetector
+    from hyperood.detectors.items import ItemDetector
     from hyperood.detectors.loading import load
 
     check_device(device)
@@ -54,7 +54,7 @@ def read_all(
     detector: "ItemDetector", path: Path, workers: int | None, reading: dict[str, Any]
 ) -> "Records":
     """Read a whole input, parsing on all cores. Its `items` are what the detector takes."""
-    from hyperood.detectors.feeding import read_whole
+    from hyperood.batch.feeding import read_whole
 
     with progress("Reading") as update:
         return read_whole(detector, path, workers=workers, progress=update, **reading)

@@ -4,7 +4,7 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from hyperood.cli import options
 from hyperood.cli.files import check_device, read_all, reading_options
@@ -25,10 +25,14 @@ def fit(
     ],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     fast: options.Fast = False,
+    network: options.Network = False,
     group_column: Annotated[
         str | None,
-        Option(metavar="NAME", help="Rows that share a value here are held out together."),
+        Option(metavar="NAME", help="Calibrate each row as if all that share its value were new."),
     ] = None,
+    group_by_scaffold: Annotated[
+        bool, Option("--group-by-scaffold", help="The same, for molecules that share a scaffold.")
+    ] = False,
     label_column: Annotated[
         str | None, Option(metavar="NAME", help="Class labels; each class gets a prototype.")
     ] = None,
@@ -36,7 +40,7 @@ def fit(
         float | None,
         Option(
             metavar="SHARE",
-            help="The share held out for p-values. By default a tenth, or more of a small set.",
+            help="Hold this share out for p-values. By default every item calibrates, in folds.",
         ),
     ] = None,
     standardize: Annotated[
@@ -50,10 +54,12 @@ def fit(
     workers: options.Workers = None,
 ) -> None:
     """Learn the familiar items, and save a model."""
+    if group_column and group_by_scaffold:
+        raise BadParameter("give --group-column or --group-by-scaffold, not both.")
     import numpy as np
 
     from hyperood.detectors.embedding import EmbeddingDetector
-    from hyperood.detectors.feeding import read_vectors
+    from hyperood.detectors.vectors import read_vectors
     from hyperood.io import holds_embeddings
     from hyperood.io.output import check_output
 
@@ -65,15 +71,18 @@ def fit(
     settings: dict[str, Any] = {"calibration": share, "device": device, "random_state": seed}
 
     def targets(columns: dict[str, Any]) -> tuple[Any, Any]:
-        return columns.get(label_column or ""), columns.get(group_column or "")
+        groups = "scaffold" if group_by_scaffold else columns.get(group_column or "")
+        return columns.get(label_column or ""), groups
 
     detector: Any
     if holds_embeddings(train, **reading):
+        if network or group_by_scaffold:
+            raise ValueError(f"{train} holds embeddings, which have no graph network or scaffold.")
         table = read_vectors(train, **reading)
         detector = EmbeddingDetector(**settings)
         detector.fit(table.values, *targets(table.columns), ids=table.ids, columns=table.names)
     else:
-        detector = graph_detector(fast, standardize=standardize, **settings)
+        detector = graph_detector(fast, network, standardize=standardize, **settings)
         records = read_all(detector, train, workers, reading)
         _warn_of_unreadable(records)
         with progress("Fitting") as update:
@@ -84,16 +93,18 @@ def fit(
     facts = detector.info()
     say(
         f"Fitted on {counted(facts['training items'], 'row')} of {facts['input']}: "
-        f"{facts['bank']:,} distinct ones in the bank, and {facts['calibration']:,} held out to "
-        f"calibrate. Wrote {output}."
+        f"{facts['bank']:,} distinct ones in the bank, and {facts['calibration']:,} to calibrate "
+        f"on. Wrote {output}."
     )
 
 
-def graph_detector(fast: bool, **settings: Any) -> "GraphDetector":
-    """Return the default detector, or the one without a trained encoder."""
+def graph_detector(fast: bool, network: bool, **settings: Any) -> "GraphDetector":
+    """Return the default detector, or the one that adds the trained network."""
+    if fast and network:
+        raise BadParameter("--fast trains nothing, so it cannot go with --network.")
     from hyperood.detectors.graph import FAST_ENCODERS, GraphDetector
 
-    return GraphDetector(FAST_ENCODERS, **settings) if fast else GraphDetector(**settings)
+    return GraphDetector(("hgood-d", *FAST_ENCODERS) if network else FAST_ENCODERS, **settings)
 
 
 def _warn_of_unreadable(records: "Records", most: int = 30) -> None:

@@ -57,4 +57,8 @@ Workers = Annotated[
     int | None,
     Option(metavar="N", min=1, help="How many processes. By default, one for each core."),
 ]
-Fast = Annotated[bool, Option("--fast", help="Leave out the trained encoder, and fit in seconds.")]
+Fast = Annotated[bool, Option("--fast", help="Train nothing. For graphs, that is the default.")]
+Network = Annotated[
+    bool,
+    Option("--network", help="Add HGOOD-D's trained network, and hold a tenth out to calibrate."),
+]

@@ -12,7 +12,7 @@ from hyperood.cli.files import load_model, read_all, reading_options
 from hyperood.cli.terminal import counted, progress, say
 
 if TYPE_CHECKING:
-    from hyperood.detectors.runner import Summary
+    from hyperood.batch.runner import Summary
 
 
 def score(
@@ -34,7 +34,7 @@ def score(
     ] = None,
 ) -> None:
     """Score each item alone, in constant memory and on all cores."""
-    from hyperood.detectors.runner import score_file
+    from hyperood.batch.runner import score_file
     from hyperood.io.output import check_output
 
     check_output(output, model, input)
@@ -68,7 +68,7 @@ def screen(
     workers: options.Workers = None,
 ) -> None:
     """Judge a pool together, and limit the share of false flags."""
-    from hyperood.detectors.runner import Summary, result_table
+    from hyperood.batch.runner import Summary, result_table
     from hyperood.io.output import check_output, check_table, write_table
 
     assert fdr is not None
@@ -98,6 +98,8 @@ def summary_line(verb: str, summary: "Summary", rate: str, output: Path | None) 
     else:
         share = summary.flagged / (summary.rows - summary.unreadable)
         line += f"{summary.flagged:,} flagged ({share:.1%}) at {rate}"
+    if summary.known:
+        line += f"; {summary.known:,} known from training"
     if summary.unreadable:
         line += f"; {summary.unreadable:,} unreadable ({summary.first_error})"
     return f"{line}." if output in (None, Path("-")) else f"{line}. Wrote {output}."

@@ -51,22 +51,18 @@ def refine_colors(graphs: Graphs, colors: NDArray[np.uint64]) -> NDArray[np.uint
     return _refine(colors, graphs.edge_ptr, graphs.neighbors, graphs.edge_labels)
 
 
-def graph_keys(graphs: Graphs, *, stereo: bool = True) -> NDArray[np.int64]:
+def graph_keys(graphs: Graphs) -> NDArray[np.int64]:
     """Return (G,) keys that are equal for isomorphic graphs with the same labels and attributes.
 
     Walk statistics join the labels, so that rings which Weisfeiler-Lehman confuses are told apart.
-    Without `stereo`, a molecule's marked stereocentres are ignored.
     """
-    return np.concatenate([_keys(part, stereo) for part in graphs.chunks()])
+    return np.concatenate([_keys(part) for part in graphs.chunks()])
 
 
-def _keys(graphs: Graphs, stereo: bool) -> NDArray[np.int64]:
-    labels = graphs.labels
-    if not stereo and any(graphs.smiles):
-        labels = labels[:, :-1]
+def _keys(graphs: Graphs) -> NDArray[np.int64]:
     walks = (graphs.structure[:, :WALK_STEPS] * _KEY_RESOLUTION).astype(np.int64)
     attributes = (graphs.attributes + np.float32(0)).view(np.int32)  # adding 0 turns -0 into 0
-    colors = hash_rows(np.hstack([labels, attributes, walks]))
+    colors = hash_rows(np.hstack([graphs.labels, attributes, walks]))
     for _ in range(_KEY_ROUNDS):
         colors = refine_colors(graphs, colors)
     running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(colors)])

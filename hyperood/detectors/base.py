@@ -9,10 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from hyperood import __version__
 from hyperood.io.model_file import write_model
-from hyperood.scoring import Assessment
 from hyperood.scoring.conformal import NO_CALIBRATION, alarms, within_reach
+from hyperood.version import __version__
 
 OnError = Literal["raise", "keep"]
 
@@ -89,33 +88,6 @@ class Detector(BaseEstimator):
             facts = {}
         rows = (f"<tr><th>{escape(k)}</th><td>{escape(str(v))}</td></tr>" for k, v in facts.items())
         return f"<table>{''.join(rows)}</table>{super()._repr_html_inner()}"
-
-
-class ItemDetector(Detector):
-    """A detector that judges each item alone: no result depends on what else is in the call.
-
-    An unreadable item raises an error with its position. With `on_error="keep"` it keeps its
-    place, as NaN.
-    """
-
-    def assess(self, X: Any, *, on_error: OnError = "raise") -> Assessment:
-        """Return scores, p-values and nearest training items, in one pass."""
-        raise NotImplementedError
-
-    def decision_function(self, X: Any, *, on_error: OnError = "raise") -> NDArray[np.float64]:
-        """Return (n,) scores. Higher is more unfamiliar."""
-        return self.assess(X, on_error=on_error).scores
-
-    def p_values(self, X: Any, *, on_error: OnError = "raise") -> NDArray[np.float64]:
-        """Return (n,) conformal p-values: about the share of familiar items that score as high."""
-        self._require_calibration()
-        return self.assess(X, on_error=on_error).p_values
-
-    def predict(self, X: Any, alpha: float = 0.05, *, on_error: OnError = "raise") -> NDArray:
-        """Return (n,) flags, 1 for OOD. At most `alpha` of familiar items get one, on average."""
-        p_values = self.p_values(X, on_error=on_error)
-        flags = self.flag(p_values, alpha).astype(np.int64)
-        return np.where(np.isnan(p_values), np.nan, flags) if on_error == "keep" else flags
 
 
 def one_each(name: str, values: ArrayLike, size: int) -> NDArray:

@@ -1,29 +1,31 @@
-"""The core detector, on vectors or on views. Every other detector scores through it."""
+"""The detector of embeddings and tables, and of points that are already on manifolds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike, NDArray
 
+from hyperood.data import Records
 from hyperood.data.assembly import row_ids
-from hyperood.detectors.base import ItemDetector, OnError, one_each
+from hyperood.detectors.base import OnError, one_each
+from hyperood.detectors.explanation import VectorExplanation
+from hyperood.detectors.items import ItemDetector, Items, class_numbers
 from hyperood.detectors.modes import usual_modes
-from hyperood.detectors.vectors import column_names, finite_rows
-from hyperood.manifolds import Manifold, PoincareBall, describe, rebuild
-from hyperood.scoring import Assessment, PoolLearner, Screening, Split, View, Views
-from hyperood.scoring.atlas import Atlas
-from hyperood.scoring.bank import ViewBank, fused_scores, main_view
-from hyperood.scoring.conformal import conformal_p_values
+from hyperood.detectors.vectors import as_table, column_names, finite_rows, read_vectors, stacked
+from hyperood.io import Embeddings
+from hyperood.io.sources import PathLike
+from hyperood.manifolds import Manifold, to_tangent
+from hyperood.manifolds.names import as_manifold
+from hyperood.scoring import Assessment, Plan, PoolLearner, Scorer, Screening, Split, Views
 from hyperood.scoring.lift import Lift
+from hyperood.scoring.measures import usual_measures
+from hyperood.scoring.plan import MAX_BANK, Rows, Share
 from hyperood.scoring.pool import Smoother
-from hyperood.scoring.screening import Roles, check_pool, discover
-from hyperood.scoring.split import MAX_BANK, Share, split_rows
+from hyperood.scoring.scorer import Encode, Refit
 from hyperood.scoring.views import checked, concat, count, point_keys, select
-
-_RAW = "vectors"
 
 Data = Views | NDArray[np.floating]
 
@@ -39,13 +41,13 @@ class EmbeddingDetector(ItemDetector):
         n_neighbors: How many training neighbours count.
         prototype_weight: The prototype distance's share of the score, from 0 to 1.
         levels: The number of prototypes at each level, where there are no class labels.
-        manifold: Where raw vectors are lifted to. None is `PoincareBall(c=1.0)`.
-        calibration: The share of distinct items that is held out for p-values; 0 gives none.
-            "auto" is a tenth, but up to a quarter of a small set.
-        max_bank: A larger bank of training points is reduced to a random sample of this size.
+        manifold: Where raw vectors are lifted to, as an object or a name. None is "poincare".
+        calibration: "auto" calibrates on every item, in ten folds. A share, such as 0.1, is held
+            out instead, and 0 gives no p-values.
+        max_bank: A larger bank of training points is reduced to a sample of this size.
         learner: How `screen` learns. None is `PoolLearner()`.
         device: Where distances are computed.
-        random_state: The seed of the split, the prototypes and the landmarks.
+        random_state: The seed of the prototypes and the landmarks.
 
     Example:
         >>> vectors = np.random.default_rng(0).normal(size=(500, 8))
@@ -53,13 +55,15 @@ class EmbeddingDetector(ItemDetector):
         array([0, 1])
     """
 
+    baseline_name = "vector norm"
+
     def __init__(
         self,
         n_neighbors: int = 2,
         *,
         prototype_weight: float = 0.1,
         levels: Sequence[int] = (10, 5),
-        manifold: Manifold | None = None,
+        manifold: Manifold | str | None = None,
         calibration: Share = "auto",
         max_bank: int = MAX_BANK,
         learner: PoolLearner | None = None,
@@ -90,96 +94,60 @@ class EmbeddingDetector(ItemDetector):
         keys: NDArray[np.int64] | None = None,
         smooth: Smoother | None = None,
     ) -> Self:
-        """Learn the familiar items.
+        """Learn the familiar items. Identical items count once, and their order does not matter.
 
         Args:
             X: The n training items.
             y: (n,) Class labels. Each class then has one prototype.
-            groups: (n,) Items of one group are held out together, or not at all.
-            held_out: Familiar items to calibrate on, instead of a share of X.
+            groups: (n,) Each item is calibrated as if its whole group were new.
+            held_out: Familiar items to calibrate on, instead of the items of X.
             ids: (n,) What `nearest` calls the items; by default their row numbers, from 1.
             columns: (d,) The names of the columns; by default a data frame's own. A later table
                 with these names in another order is then put in this one.
-            split: The rows of X for the bank and for calibration, instead of a random choice.
+            split: The rows of X for the bank and for calibration, instead of folds.
             keys: (n,) Equal for identical items; by default, items with equal points are.
-            smooth: Maps the (n,) scores of X to those that are calibrated on.
+            smooth: With a `split`, maps the (n,) scores of X to those that are calibrated on.
         """
-        if self.n_neighbors < 1 or not 0 <= self.prototype_weight <= 1:
-            raise ValueError("n_neighbors must be at least 1, and prototype_weight from 0 to 1.")
-        data = (
-            checked(dict(X), self.device) if isinstance(X, Mapping) else finite_rows(X, "raise")[0]
-        )
-        size = count(data) if isinstance(data, dict) else len(data)
-        names = row_ids(1, size) if ids is None else one_each("ids", ids, size).astype(str)
-        classes = None if y is None else one_each("y", y, size)
-        if classes is not None and classes.dtype.kind == "f" and (classes % 1 != 0).any():
-            raise ValueError("y must hold class labels, but it has fractions or NaN; leave it out.")
+        if smooth and (split is None or held_out is not None):
+            raise ValueError("smooth acts on the rows of X, so calibrate by split.")
+        data = self._as_data(X)
+        size, columns = _size(data), columns or column_names(X)
+        names = None if ids is None else one_each("ids", ids, size)
+        classes = class_numbers(y, np.ones(size, bool))
         keys = point_keys(data) if keys is None else keys
         if split is None:
-            split = split_rows(
-                keys,
-                self.calibration if held_out is None else 0,
-                groups=groups,
-                classes=classes,
-                max_bank=self.max_bank,
-                random_state=self.random_state,
-            )
-        self.lift_ = (
-            None
-            if isinstance(data, dict)
-            else Lift.fit(data[split.bank], columns or column_names(X))
+            share = self.calibration if held_out is None else 0
+            plan = Plan.of(keys, share, groups=groups, classes=classes, max_bank=self.max_bank)
+        else:
+            plan = Plan.of_split(split, keys)
+        lift = None if isinstance(data, dict) else Lift.fit(data[plan.bank], columns)
+        if held_out is not None:
+            more = self._as_data(held_out)
+            if isinstance(more, dict) != isinstance(data, dict):
+                raise ValueError("held_out must be of the same kind as X.")
+            more = lift.aligned(more, column_names(held_out)) if lift else more  # type: ignore[arg-type]
+            data, plan = _joined(data, more), plan.with_held_out(point_keys(more))
+        scorer = self._new_scorer().fit(
+            self._encoder(lift, data),
+            plan,
+            refit=None if isinstance(data, dict) else partial(self._refit, data),
+            classes=classes,
+            ids=names,
         )
-        views = self._views(data)
-        if classes is not None:
-            classes = np.unique(classes[split.bank], return_inverse=True)[1]
-        self.banks_ = {
-            name: ViewBank.fit(
-                view,
-                classes,
-                n_neighbors=self.n_neighbors,
-                prototype_weight=self.prototype_weight,
-                levels=self.levels,
-                random_state=self.random_state,
-            )
-            for name, view in select(views, split.bank).items()
-        }
-        self.bank_ids_, self.bank_keys_ = names[split.bank].astype(object), keys[split.bank]
-        self.n_items_ = size
-        if held_out is None:
-            self.held_out_ = select(views, split.calibration)
-            self.held_out_keys_ = keys[split.calibration]
-        else:
-            given = self._read(held_out, "raise")[0]
-            distinct, rows = np.unique(point_keys(given), return_index=True)
-            fresh = ~np.isin(distinct, self.bank_keys_)
-            self.held_out_ = select(self._views(given), rows[fresh])
-            self.held_out_keys_ = distinct[fresh]
-        if smooth is None:
-            self.calibration_scores_ = fused_scores(self.banks_, self.held_out_)[0]
-        elif held_out is None:
-            self.calibration_scores_ = smooth(fused_scores(self.banks_, views)[0])[
-                split.calibration
-            ]
-        else:
-            raise ValueError(
-                "smooth acts on the rows of X, so calibrate by split, not by held_out."
-            )
-        self.n_calibration_ = len(self.calibration_scores_)
+        if smooth and split is not None:
+            scores = scorer.score(self._encoder(lift, data)(np.arange(size)))[0]
+            scorer.calibrate(smooth(scores)[split.calibration])
+        self.lift_, self.bank_ = lift, None if isinstance(data, dict) else data[plan.bank]
+        self._adopt(scorer)
         return self
 
     @usual_modes()
     def assess(
         self, X: Any, *, on_error: OnError = "raise", smooth: Smoother | None = None
     ) -> Assessment:
-        """Return scores, p-values and nearest training items. `smooth` is as in `fit`."""
-        data, errors = self._read(X, on_error)
-        scores, closest = fused_scores(self.banks_, self._views(data))
-        scores = smooth(scores) if smooth else scores
-        return Assessment(
-            scores=scores,
-            p_values=conformal_p_values(scores, self.calibration_scores_),
-            nearest=self.bank_ids_[closest],
-        ).among(row_ids(1, len(errors)), errors)
+        """Return scores, p-values, nearest training items and which are known. See `fit`."""
+        data, ids, errors = self._read(X, on_error)
+        return self.scorer_.assess(self._views(data), point_keys(data), smooth).among(ids, errors)
 
     @usual_modes()
     def screen(
@@ -190,142 +158,137 @@ class EmbeddingDetector(ItemDetector):
         on_error: OnError = "raise",
         keys: NDArray[np.int64] | None = None,
     ) -> Screening:
-        """Judge a pool together, so that on average at most `fdr` of the flags are false.
-
-        It learns what sets the pool apart from the bank, and leans on each item's score alone
-        where little does. Identical items count once, and share their result.
-
-        Args:
-            pool: The n items, at most 2,000,000.
-            fdr: The false discovery rate.
-            on_error: "keep" gives an unreadable item NaN, where "raise" stops.
-            keys: (n,) As in `fit`; give them here if they were given there.
-        """
-        data, errors = self._read(pool, on_error)
-        check_pool(int((errors == "").sum()), fdr)
-        keys = np.concatenate([self.held_out_keys_, point_keys(data) if keys is None else keys])
-        # In the order of their keys, the items no longer show where they came from.
-        keys, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
-        mixed = select(concat([self.held_out_, self._views(data)]), firsts)
-        lone, closest = fused_scores(self.banks_, mixed)
-        bank, known = {name: bank.view for name, bank in self.banks_.items()}, len(self.bank_ids_)
-        scores = (self.learner or PoolLearner()).scores(
-            concat([bank, mixed]),
-            np.arange(known + len(lone)) < known,
-            np.concatenate([np.zeros(known), lone]),
-            self.random_state,
-            twins=np.concatenate([np.zeros(known, bool), np.isin(keys, self.bank_keys_)]),
-        )[known:]
-        calibration, rows = np.split(places, [self.n_calibration_])
-        found = discover(
-            scores, self.bank_ids_[closest], Roles(calibration, np.unique(rows), rows), fdr
-        )
-        return found.among(row_ids(1, len(errors)), errors)
+        """Judge a pool together, as `GraphDetector.screen` does. `keys` are as in `fit`."""
+        return self._screen(self._read(pool, on_error), fdr, keys)
 
     @usual_modes()
     def screen_within(
         self, X: Any, split: Split, fdr: float = 0.1, smooth: Smoother | None = None
     ) -> Screening:
-        """Screen the rows of X that `split`, as given to `fit`, leaves over.
+        """Screen the rows of X that `split` leaves over; see `Scorer.screen_within`."""
+        data, ids, errors = self._read(X, "raise")
+        return self.scorer_.screen_within(self._views(data), split, fdr, smooth).among(ids, errors)
 
-        This is for items that depend on each other, such as nodes: `smooth` sees the scores of
-        all n rows. Every row gets an entry, and those in `split` are never flagged.
-        """
-        data, errors = self._read(X, "raise")
-        views, rows = self._views(data), np.arange(len(errors))
-        pool = np.setdiff1d(rows, np.concatenate(split))
-        check_pool(len(pool), fdr)
-        lone, closest = fused_scores(self.banks_, views)
-        scores = (self.learner or PoolLearner()).scores(
-            views,
-            np.isin(rows, split.bank),
-            smooth(lone) if smooth else lone,
-            self.random_state,
-            smooth,
+    @usual_modes()
+    def explain(self, item: Any, n_neighbors: int = 3) -> VectorExplanation:
+        """Say in which columns one vector differs most from its nearest training vector."""
+        vector = self._read(item if np.ndim(item) != 1 else [item], "raise").data
+        if isinstance(vector, dict) or len(vector) != 1:
+            raise ValueError("explain takes one raw vector.")
+        verdict, atlas = self.assess(vector), self.atlas()
+        (distances,), (rows,) = self.neighbors(vector, n_neighbors)
+        own, near = (
+            to_tangent(x, atlas.manifold) for x in (self.embed(vector), atlas.points[rows])
         )
-        found = discover(scores, self.bank_ids_[closest], Roles(split.calibration, pool, rows), fdr)
-        return found.among(row_ids(1, len(errors)), errors)
+        gaps, names = (own - near)[0].square().numpy(), self.lift_ and self.lift_.columns
+        return VectorExplanation(
+            float(verdict.scores[0]),
+            float(verdict.p_values[0]),
+            list(zip(self.bank_ids_[rows], distances.tolist(), strict=True)),
+            [
+                (names[k] if names else f"column {k + 1}", vector[0, k], gaps[k] / gaps.sum())
+                for k in np.argsort(-gaps)[:5]
+                if gaps[k] > 1e-12
+            ],
+        )
 
-    def atlas(self) -> Atlas:
-        """Return the bank and its prototypes in the main view, for pictures."""
-        self._require_fit()
-        return self.banks_[main_view(self.banks_)].atlas
+    def baseline(self, X: Any) -> NDArray[np.floating]:
+        """Return the (n,) norms of raw vectors."""
+        return np.linalg.norm(X, axis=1)
 
-    @usual_modes()
-    def embed(self, X: Any) -> torch.Tensor:
-        """Return the (n, d) points of X on the manifold of the `atlas`."""
-        return self._views(self._read(X, "raise")[0])[main_view(self.banks_)].dense().cpu()
+    def read(self, path: PathLike, chunk_size: int | None, **reading: Any) -> Iterator[Records]:
+        """Read a file of vectors, whole."""
+        return iter([self.records(read_vectors(path, **reading))])
 
-    @usual_modes()
-    def neighbors(self, X: Any, k: int = 3) -> tuple[NDArray[np.floating], NDArray[np.int64]]:
-        """Return (n, k) distances to the nearest bank items in the main view, and their rows."""
-        views, name = self._views(self._read(X, "raise")[0]), main_view(self.banks_)
-        found = self.banks_[name].index.query(views[name].points, min(k, len(self.bank_ids_)))
-        return found[0].cpu().numpy(), found[1].cpu().numpy()
+    def records(self, X: Any) -> Records:
+        """Return vectors as records, with named columns in the order of training."""
+        table = X if isinstance(X, Embeddings) else as_table(X)
+        values = self.lift_.aligned(table.values, table.names) if self.lift_ else table.values
+        return Records(values, table.ids, table.rows, table.columns)
 
-    def info(self) -> dict[str, Any]:
-        """Return plain facts about the model and what it was fitted on."""
-        self._require_fit()
-        return {
-            "detector": type(self).__name__,
-            "input": f"vectors of width {len(self.lift_.mean)}" if self.lift_ else "views",
-            "training items": self.n_items_,
-            "bank": len(self.bank_ids_),
-            **self._calibration_facts(),
-            "views": ", ".join(self.banks_),
-            "seed": self.random_state,
-        }
-
-    def _views(self, data: Data) -> Views:
-        if isinstance(data, dict):
-            return data
-        assert self.lift_ is not None
-        manifold = PoincareBall(c=1.0) if self.manifold is None else self.manifold
-        return checked({_RAW: self.lift_(data, manifold)}, self.device)
-
-    def _read(self, X: Any, on_error: OnError) -> tuple[Data, NDArray[np.object_]]:
-        """Return the readable items, and every item's error."""
-        self._require_fit()
-        if self.lift_ and not isinstance(X, Mapping):
-            vectors, errors = finite_rows(X, on_error)
-            return self.lift_.aligned(vectors, column_names(X)), errors
-        if not isinstance(X, Mapping) or X.keys() != self.banks_.keys():
-            wanted = "an array of vectors" if self.lift_ else f"the views {list(self.banks_)}"
-            raise ValueError(f"This detector was fitted on {wanted}; give it the same.")
-        views = checked(dict(X), self.device)
-        return views, np.full(count(views), "", object)
+    def packer(self) -> Callable[[Records], Any]:
+        """Return the function that gives the vectors of records as one array."""
+        return stacked
 
     def get_state(self) -> dict[str, Any]:
         """Return what `fit` learned."""
-        return {
-            "lift": self.lift_ and vars(self.lift_),
-            "banks": {name: bank.get_state() for name, bank in self.banks_.items()},
-            "bank_ids": self.bank_ids_,
-            "bank_keys": self.bank_keys_,
-            "n_items": self.n_items_,
-            "held_out": {name: view.get_state() for name, view in self.held_out_.items()},
-            "held_out_keys": self.held_out_keys_,
-            "calibration_scores": self.calibration_scores_,
-        }
+        lift = self.lift_ and vars(self.lift_)
+        return {"lift": lift, "bank": self.bank_, "scorer": self.scorer_.get_state()}
 
     def set_state(self, state: dict[str, Any]) -> Self:
         """Restore what `get_state` returned."""
-        self.lift_ = state["lift"] and Lift(**state["lift"])
-        self.banks_ = {n: ViewBank.from_state(s, self.device) for n, s in state["banks"].items()}
-        self.bank_ids_, self.bank_keys_ = state["bank_ids"], state["bank_keys"]
-        self.n_items_ = state["n_items"]
-        held_out = {name: View.from_state(view) for name, view in state["held_out"].items()}
-        self.held_out_, self.held_out_keys_ = checked(held_out, self.device), state["held_out_keys"]
-        self.calibration_scores_ = state["calibration_scores"]
-        self.n_calibration_ = len(self.calibration_scores_)
+        self.lift_, self.bank_ = state["lift"] and Lift(**state["lift"]), state["bank"]
+        self._adopt(self._new_scorer().set_state(state["scorer"]))
         return self
 
     def _export_params(self, params: dict[str, Any]) -> dict[str, Any]:
-        manifold = None if self.manifold is None else describe(self.manifold)
-        return params | {"manifold": manifold, "learner": self.learner and asdict(self.learner)}
+        return params | {"learner": self.learner and asdict(self.learner)}
 
     @classmethod
     def _restore(cls, params: dict[str, Any], state: dict[str, Any], own: dict[str, Any]) -> Self:
-        manifold = params["manifold"] and rebuild(params["manifold"])
         learner = params["learner"] and PoolLearner(**params["learner"])
-        return super()._restore(params | {"manifold": manifold, "learner": learner}, state, own)
+        return super()._restore(params | {"learner": learner}, state, own)
+
+    def _new_scorer(self) -> Scorer:
+        return Scorer(
+            self.n_neighbors,
+            measures=usual_measures(self.prototype_weight),
+            levels=self.levels,
+            learner=self.learner,
+            device=self.device,
+            random_state=self.random_state,
+        )
+
+    def _as_data(self, X: Any) -> Data:
+        if isinstance(X, Mapping):
+            return checked(dict(X), self.device)
+        return finite_rows(X, "raise")[0]
+
+    def _encoder(self, lift: Lift | None, data: Data) -> Encode:
+        if isinstance(data, dict):
+            return partial(select, data)
+        return lambda rows: self._lifted(lift, data[rows])
+
+    def _refit(self, vectors: NDArray[np.floating], rows: Rows) -> Encode:
+        return self._encoder(Lift.fit(vectors[rows]), vectors)
+
+    def _pool_refitter(self, data: Data) -> Callable[[Rows], Refit] | None:
+        if (bank := self.bank_) is None or isinstance(data, dict):
+            return None
+        return lambda rows: partial(self._refit, np.concatenate([bank, data[rows]]))
+
+    def _lifted(self, lift: Lift | None, vectors: NDArray[np.floating]) -> Views:
+        assert lift is not None
+        return {"vectors": lift(vectors, as_manifold(self.manifold or "poincare"))}
+
+    def _read(self, X: Any, on_error: OnError) -> Items:
+        self._require_fit()
+        if self.lift_ and not isinstance(X, Mapping):
+            vectors, errors = finite_rows(X, on_error)
+            vectors = self.lift_.aligned(vectors, column_names(X))
+            return Items(vectors, row_ids(1, len(errors)), errors)
+        if not isinstance(X, Mapping) or X.keys() != self.scorer_.banks_.keys():
+            wanted = "an array of vectors" if self.lift_ else f"the views {[*self.scorer_.banks_]}"
+            raise ValueError(f"This detector was fitted on {wanted}; give it the same.")
+        views = checked({name: X[name] for name in self.scorer_.banks_}, self.device)
+        return Items(views, row_ids(1, count(views)), np.full(count(views), "", object))
+
+    def _input_name(self) -> str:
+        return f"vectors of width {len(self.lift_.mean)}" if self.lift_ else "views"
+
+    def _keys(self, data: Data) -> NDArray[np.int64]:
+        return point_keys(data)
+
+    def _views(self, data: Data) -> Views:
+        return data if isinstance(data, dict) else self._lifted(self.lift_, data)
+
+    def _views_of_rows(self, data: Data, rows: Rows) -> Views:
+        return self._encoder(self.lift_, data)(rows)
+
+
+def _size(data: Data) -> int:
+    return count(data) if isinstance(data, dict) else len(data)
+
+
+def _joined(first: Any, second: Any) -> Data:
+    return concat([first, second]) if isinstance(first, dict) else np.concatenate([first, second])

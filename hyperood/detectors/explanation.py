@@ -1,12 +1,18 @@
-"""Why a graph got its score."""
+"""Why an item got its score."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
+from rdkit import Chem
 
 from hyperood.data import Graphs, to_molecule
+from hyperood.data.atom_tables import ELEMENT
 from hyperood.encoders import GraphEncoder
+from hyperood.exports import resolve
+
+# Node scores that spread less than this differ only by rounding, which must not become the unit.
+_ROUNDING = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +60,7 @@ class Explanation:
         neighbors: The nearest training graphs, nearest first.
         prototype_path: The nearest prototype, then its ancestors.
         graph: The packed graph. Its node v is node `graph.source_nodes[v]` here.
+        reasons: Plain sentences on what is certainly unusual, if anything is.
     """
 
     id: str
@@ -65,11 +72,28 @@ class Explanation:
     neighbors: list[Neighbor]
     prototype_path: list[Prototype]
     graph: Graphs = field(repr=False)
+    reasons: list[str]
 
     def _repr_html_(self) -> str:
-        from hyperood.report.notebook import explanation_html
+        return resolve("explanation_html")(self)
 
-        return explanation_html(self)
+
+@dataclass(frozen=True, eq=False)
+class VectorExplanation:
+    """What makes one vector unfamiliar.
+
+    Attributes:
+        score: As from `decision_function`.
+        p_value: As from `p_values`; NaN without calibration.
+        neighbors: The id and distance of the nearest training vectors, nearest first.
+        differences: The name, value and share of the gap of the columns that differ most from the
+            nearest one.
+    """
+
+    score: float
+    p_value: float
+    neighbors: list[tuple[str, float]]
+    differences: list[tuple[str, float, float]]
 
 
 def node_scales(encoders: dict[str, GraphEncoder], bank: Graphs) -> dict[str, list[float]]:
@@ -77,7 +101,7 @@ def node_scales(encoders: dict[str, GraphEncoder], bank: Graphs) -> dict[str, li
     sample = bank[:: 1 + int(bank.costs.sum()) // 10_000]
     found = {name: encoder.node_scores(sample) for name, encoder in encoders.items()}
     return {
-        name: [float(scores.mean()), float(scores.std()) or 1.0]
+        name: [float(scores.mean()), float(scores.std()) if scores.std() > _ROUNDING else 1.0]
         for name, scores in found.items()
         if scores is not None
     }
@@ -104,3 +128,32 @@ def edge_weights(
     ends = graph.source_nodes[graph.edge_index]
     once = ends[0] < ends[1]
     return ends[:, once], np.array(offered or [np.ones(len(once))], np.float64)[:, once].mean(0)
+
+
+def reasons(graph: Graphs, bank: Graphs) -> list[str]:
+    """State what can be said for certain: a new element or node label, and an unusual size."""
+    found, size, sizes = [], len(graph.labels), bank.sizes
+    noun, parts = ("molecule", "heavy atom") if graph.smiles[0] else ("graph", "node")
+    if graph.smiles[0]:
+        if new := _unseen(graph.labels[:, ELEMENT], bank.labels[:, ELEMENT]):
+            names = " and ".join(map(_element, new))
+            found.append(f"Contains {names}, which no known molecule has.")
+    elif any(map(_unseen, graph.labels.T, bank.labels.T)):
+        found.append("Has a node label that no known graph has.")
+    low, high = np.quantile(sizes, (0.01, 0.99), method="nearest")
+    if not low <= size <= high:
+        found.append(
+            f"{'Small' if size < low else 'Large'}, at {size:,} {parts}{'s' * (size != 1)}: nearly "
+            f"all known {noun}s have {f'{low:,} to ' * int(low < high)}{high:,}."
+        )
+    return found
+
+
+def _element(number: int) -> str:
+    table = Chem.GetPeriodicTable()
+    name = table.GetElementName(number).lower() if number else "an attachment point"
+    return f"{name} ({table.GetElementSymbol(number)})"
+
+
+def _unseen(values: NDArray[np.int64], known: NDArray[np.int64]) -> list[int]:
+    return [value for value in np.unique(values).tolist() if value not in known]

@@ -5,35 +5,43 @@ from typing import Any, Self
 
 from hyperood.detectors.graph_base import BaseGraphDetector
 from hyperood.encoders import GraphEncoder, catalog
-from hyperood.scoring.split import MAX_BANK, Share
+from hyperood.manifolds import Manifold
+from hyperood.scoring.plan import MAX_BANK, Share
 
 FAST_ENCODERS = ("counts", "moments")
+_SHARED_SETTINGS = ("levels", "manifold", "device", "random_state")
 
 
 class GraphDetector(BaseGraphDetector):
     """Finds the graphs or molecules that are unlike the training ones, by fusing encoders.
 
     Args:
-        encoders: Each is "hgood-d", "counts", "moments" or a `GraphEncoder`, which is copied.
-            `FAST_ENCODERS` leaves out the one that trains.
-        calibration: The share of distinct graphs that is held out for p-values; 0 gives none.
-            "auto" is a tenth, but up to a quarter of a small set.
+        encoders: Each is "counts", "moments", "hgood-d" or a `GraphEncoder`, which is copied.
+        n_neighbors: How many training neighbours count.
+        levels: The number of prototypes at each level, where there are no class labels.
+        manifold: Where the counts and the network's points lie, as an object or a name. An encoder
+            that is given as an instance keeps its own.
+        calibration: "auto" calibrates on every graph, in ten folds; with a trained network, on a
+            tenth. A share, such as 0.1, is held out instead, and 0 gives no p-values.
         standardize: Reduce each molecule to its neutral parent, without stereochemistry.
-        max_bank: More training graphs than this, after calibration, are reduced to a random sample.
+        max_bank: More training graphs than this are reduced to a sample to compare with.
         device: Where networks run and dense distances are computed.
         random_state: The seed.
 
     Example:
         >>> chains = ["C" * length + end for length in range(2, 40) for end in "CNO"]
-        >>> detector = GraphDetector(FAST_ENCODERS).fit(chains)
+        >>> detector = GraphDetector().fit(chains)
         >>> detector.predict(["CCCCCCCCO", "c1ccccc1Br"])
         array([0, 1])
     """
 
     def __init__(
         self,
-        encoders: Sequence[str | GraphEncoder] = ("hgood-d", *FAST_ENCODERS),
+        encoders: Sequence[str | GraphEncoder] = FAST_ENCODERS,
         *,
+        n_neighbors: int = 2,
+        levels: Sequence[int] = (10, 5),
+        manifold: Manifold | str = "poincare",
         calibration: Share = "auto",
         standardize: bool = True,
         max_bank: int = MAX_BANK,
@@ -41,6 +49,9 @@ class GraphDetector(BaseGraphDetector):
         random_state: int | None = 0,
     ) -> None:
         self.encoders = encoders
+        self.n_neighbors = n_neighbors
+        self.levels = levels
+        self.manifold = manifold
         self.calibration = calibration
         self.standardize = standardize
         self.max_bank = max_bank
@@ -54,7 +65,7 @@ class GraphDetector(BaseGraphDetector):
     def _new_encoders(self) -> list[GraphEncoder]:
         if not self._items():
             raise ValueError(f"Give at least one encoder, such as {', '.join(catalog.BUILT_IN)}.")
-        settings = {"device": self.device, "random_state": self.random_state}
+        settings = {name: getattr(self, name) for name in _SHARED_SETTINGS}
         return [catalog.build(item, **settings) for item in self._items()]
 
     def _export_params(self, params: dict[str, Any]) -> dict[str, Any]:

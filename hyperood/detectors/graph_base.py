@@ -1,32 +1,31 @@
-"""What the graph detectors share: pack, split, encode, and hand the views to the core."""
+"""What the graph detectors share: pack, encode, and hand the views to the `Scorer`."""
 
-import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import fields, replace
-from typing import Any, Self
+from functools import partial
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from torch import Tensor
 
-from hyperood.data import Graphs, pack
+from hyperood.data import Graphs, Records, pack
 from hyperood.data.colors import graph_keys
+from hyperood.data.molecules import Molecule
+from hyperood.data.scaffolds import scaffold_names
 from hyperood.detectors import explanation
-from hyperood.detectors.base import ItemDetector, OnError, one_each
-from hyperood.detectors.embedding import EmbeddingDetector
+from hyperood.detectors.base import OnError, one_each
 from hyperood.detectors.explanation import Explanation, Neighbor, Prototype
+from hyperood.detectors.items import ItemDetector, Items, class_numbers
 from hyperood.detectors.modes import usual_modes
 from hyperood.encoders import GraphEncoder, catalog
+from hyperood.encoders.base import CHUNK
 from hyperood.encoders.checks import require_same
-from hyperood.scoring import Assessment, Screening, Split, Views
-from hyperood.scoring.atlas import Atlas
-from hyperood.scoring.results import join_assessments
-from hyperood.scoring.screening import check_pool
-from hyperood.scoring.split import Share, split_rows
-from hyperood.scoring.views import checked, concat, select
+from hyperood.io import holds_embeddings, read_chunks, read_graphs
+from hyperood.io.sources import PathLike
+from hyperood.scoring import Plan, Scorer, Views
+from hyperood.scoring.plan import Rows, Share
+from hyperood.scoring.scorer import Encode, Refit
 
-# Graphs are encoded this many nodes at a time, which bounds memory.
-_CHUNK = 32_768
 _PROBE = slice(4)
 
 
@@ -34,14 +33,16 @@ class BaseGraphDetector(ItemDetector):
     """A detector of graphs and molecules. A subclass says which encoders it uses.
 
     `X` is a PyG or OGB data set; a list, array or Series of PyG `Data`, NetworkX graphs, RDKit
-    molecules or SMILES; or what `read_graphs` returns.
+    molecules or SMILES; or what `read_graphs` returns. Each view is named "encoder/view".
 
     Attributes:
         encoders_: The fitted encoders, by name.
-        core_: The `EmbeddingDetector` that scores their views.
         bank_: The training graphs that new ones are compared with.
     """
 
+    baseline_name = "node count"
+    n_neighbors: int
+    levels: Sequence[int]
     calibration: Share
     standardize: bool
     max_bank: int
@@ -56,77 +57,55 @@ class BaseGraphDetector(ItemDetector):
         self,
         X: Any,
         y: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
+        groups: ArrayLike | Literal["scaffold"] | None = None,
         *,
         on_error: OnError = "raise",
         progress: Callable[[int, int], None] | None = None,
     ) -> Self:
-        """Learn the familiar graphs. Identical graphs and stereoisomers count once.
+        """Learn the familiar graphs. Identical graphs count once, and their order does not matter.
 
         Args:
             X: The n training graphs.
             y: (n,) Class labels. Each class then has one prototype.
-            groups: (n,) Graphs of one group, such as a series, are held out together or not at all.
+            groups: (n,) Each graph is calibrated as if its whole group, such as a series, were
+                new. "scaffold" groups molecules by their Bemis-Murcko scaffold.
             on_error: "keep" leaves unreadable graphs out, where "raise" stops.
-            progress: Called with the steps done and the steps in all, during training.
+            progress: Called with the steps done and the steps in all, while a network trains.
         """
         encoders = catalog.named(self._new_encoders())
-        everything = pack(X, standardize=self.standardize, on_error=on_error)
+        everything = self.packer()(X, on_error=on_error)
         graphs, readable = _readable(everything), everything.errors == ""
-        if y is not None:
-            y = one_each("y", y, len(readable))[readable]
-        if groups is not None:
+        if isinstance(groups, str):
+            if groups != "scaffold":
+                raise ValueError(f'groups is a value for each item or "scaffold", not {groups!r}.')
+            groups = scaffold_names(graphs)
+        elif groups is not None:
             groups = one_each("groups", groups, len(readable))[readable]
-        split = split_rows(
-            graph_keys(graphs, stereo=False),
+        _ = graphs.structure  # cached now, so that each pass over some of the graphs shares it
+        classes = class_numbers(y, readable)
+        plan = Plan.of(
+            graph_keys(graphs),
             self.calibration,
+            refits=all(encoder.refits for encoder in encoders.values()),
             groups=groups,
-            classes=y,
+            classes=classes,
             max_bank=self.max_bank,
-            random_state=self.random_state,
         )
-        rows = np.concatenate(split)
-        used = graphs[rows]
-        _ = used.structure  # cached now, so that each pass over a slice or chunk shares it
-        bank = used[: len(split.bank)]
+        refit = self._refitter(graphs) if (plan.folds[plan.in_bank] >= 0).any() else None
+        bank = graphs[plan.bank]
         for encoder in encoders.values():
-            reports = "progress" in inspect.signature(encoder.fit).parameters
-            encoder.fit(bank, **({"progress": progress} if reports else {}))
-        core = EmbeddingDetector(device=self.device, random_state=self.random_state).fit(
-            _encode(encoders, used),
-            None if y is None else np.asarray(y)[rows],
-            ids=used.ids,
-            split=Split(*np.split(np.arange(len(rows)), [len(bank)])),
-            keys=graph_keys(used),
+            encoder.fit_with_progress(bank, progress or (lambda *_: None))
+        scorer = self._new_scorer().fit(
+            lambda rows: _encode(encoders, graphs[rows]),
+            plan,
+            refit=refit,
+            classes=classes,
+            ids=graphs.ids,
         )
-        self.node_scales_ = explanation.node_scales(encoders, bank)
+        self.encoders_, self.node_scales_ = encoders, explanation.node_scales(encoders, bank)
         self.bank_ = replace(bank)  # without the cache, which would travel to every worker
-        self.encoders_, self.core_, self.n_items_ = encoders, core, len(graphs)
-        self.n_calibration_ = core.n_calibration_
+        self._adopt(scorer, np.flatnonzero(~readable))
         return self
-
-    @usual_modes()
-    def assess(self, X: Any, *, on_error: OnError = "raise") -> Assessment:
-        """Return scores, p-values and nearest training graphs, in one pass."""
-        graphs = self._pack(X, on_error)
-        parts = _readable(graphs).chunks(_CHUNK)
-        found = join_assessments([self.core_.assess(self._views(part)) for part in parts])
-        return found.among(graphs.ids, graphs.errors)
-
-    @usual_modes()
-    def screen(self, pool: Any, fdr: float = 0.1, *, on_error: OnError = "raise") -> Screening:
-        """Judge a pool together, so that on average at most `fdr` of the flags are false.
-
-        It learns what sets the pool apart from the training graphs, and leans on each graph's
-        score alone where little does. Identical graphs count once, and share their result.
-        """
-        everything = self._pack(pool, on_error)
-        graphs = _readable(everything)
-        check_pool(len(graphs), fdr)
-        parts = [(self._views(part), graph_keys(part)) for part in graphs.chunks(_CHUNK)]
-        views, keys = zip(*parts, strict=True)
-        found = self.core_.screen(concat(views), fdr, keys=np.concatenate(keys))
-        return found.among(everything.ids, everything.errors)
 
     @usual_modes()
     def explain(self, graph: Any, n_neighbors: int = 3) -> Explanation:
@@ -135,10 +114,10 @@ class BaseGraphDetector(ItemDetector):
         if len(graph) != 1:
             raise ValueError(f"explain takes one graph, not {len(graph)}.")
         views, atlas, ids = self._views(graph), self.atlas(), self.bank_.ids
-        verdict = self.core_.assess(views)
-        distances, rows = self.core_.neighbors(views, n_neighbors)
-        path = []
-        for level, index in enumerate(atlas.paths_of(self.core_.embed(views))[0].tolist()):
+        verdict = self.scorer_.assess(views, self._keys(graph))
+        distances, rows = self.scorer_.neighbors(views, n_neighbors)
+        path, point = [], views[self.scorer_.main_view].dense().cpu()
+        for level, index in enumerate(atlas.paths_of(point)[0].tolist()):
             row, size = atlas.typical[level][index], int((atlas.paths[:, level] == index).sum())
             path.append(Prototype(level, index, size, ids[row], self.bank_[row]))
         return Explanation(
@@ -153,84 +132,117 @@ class BaseGraphDetector(ItemDetector):
             ],
             path,
             graph,
+            explanation.reasons(graph, self.bank_),
         )
-
-    @usual_modes()
-    def transform(self, X: Any) -> Views:
-        """Return every view of the graphs, each named "encoder/view"."""
-        return self._views(self._pack(X, "raise"))
-
-    def atlas(self) -> Atlas:
-        """Return `bank_` and its prototypes as points in the weightiest view, for pictures."""
-        self._require_fit()
-        return self.core_.atlas()
-
-    def embed(self, X: Any) -> Tensor:
-        """Return the (n, d) points of the graphs on the manifold of the `atlas`."""
-        views = self.transform(X)
-        return self.core_.embed(views)
 
     def info(self) -> dict[str, Any]:
         """Return plain facts about the model and what it was fitted on."""
-        self._require_fit()
-        sizes = self.bank_.sizes
-        facts = self.core_.info() | {
-            "detector": type(self).__name__,
-            "input": _kind(self.bank_),
-            "training items": self.n_items_,
-            "encoders": ", ".join(self.encoders_),
-            "nodes": f"{sizes.min()} to {sizes.max()}, median {np.median(sizes):g}",
-        }
+        facts, sizes = super().info(), self.bank_.sizes
+        facts["encoders"] = ", ".join(self.encoders_)
+        facts["nodes"] = f"{sizes.min()} to {sizes.max()}, median {np.median(sizes):g}"
         return facts | ({"standardized": self.standardize} if self.bank_.smiles[0] else {})
 
-    def _pack(self, X: Any, on_error: OnError) -> Graphs:
-        self._require_fit()
-        graphs = pack(X, standardize=self.standardize, on_error=on_error)
-        if len(graphs.labels) and _kind(graphs) != _kind(self.bank_):
-            raise ValueError(
-                f"The model was fitted on {_kind(self.bank_)}, but these are {_kind(graphs)}."
-            )
-        return graphs
+    def baseline(self, X: Any) -> NDArray[np.floating]:
+        """Return (n,) node counts; NaN for an unreadable graph."""
+        graphs = self._pack(X, "keep")
+        return np.where(graphs.errors == "", graphs.sizes, np.nan)
 
-    def _views(self, graphs: Graphs) -> Views:
-        if not len(graphs):
-            return select(self.core_.held_out_, slice(0))
-        return _encode(self.encoders_, graphs)
+    def read(self, path: PathLike, chunk_size: int | None, **reading: Any) -> Iterator[Records]:
+        """Read a file of graphs or molecules, and leave the molecules unparsed."""
+        if holds_embeddings(path, **reading):
+            raise ValueError(f"{path} holds embeddings, but the model takes graphs or molecules.")
+        if chunk_size is None:
+            return iter([read_graphs(path, **reading)])
+        return read_chunks(path, chunk_size, **reading)
+
+    def records(self, X: Any) -> Records:
+        """Return graphs or molecules as numbered records."""
+        if isinstance(X, Sequence) and all(isinstance(item, Molecule) for item in X):
+            return Records.of(X)
+        graphs = self.packer()(X)
+        return Records(graphs, graphs.ids, np.arange(1, len(graphs) + 1))
+
+    def packer(self) -> Callable[..., Graphs]:
+        """Return `pack`, with this detector's settings. An unreadable item keeps its place."""
+        return partial(pack, standardize=self.standardize, on_error="keep")
 
     def get_state(self) -> dict[str, Any]:
         """Return what `fit` learned."""
         return {
             "encoders": {name: catalog.export(encoder) for name, encoder in self.encoders_.items()},
-            "core": self.core_.get_state(),
+            "scorer": self.scorer_.get_state(),
             "bank": {field.name: getattr(self.bank_, field.name) for field in fields(Graphs)},
-            "n_items": self.n_items_,
+            "unreadable": self.unreadable_,
             "node_scales": self.node_scales_,
         }
 
     def set_state(self, state: dict[str, Any], own: dict[str, GraphEncoder] | None = None) -> Self:
         """Restore what `get_state` returned. `own` holds the user's encoders, by name."""
         self.encoders_ = catalog.restore(state["encoders"], own or {}, self.device)
-        core = EmbeddingDetector(device=self.device, random_state=self.random_state)
-        self.core_, self.bank_ = core.set_state(state["core"]), Graphs(**state["bank"])
-        self.n_items_, self.node_scales_ = state["n_items"], state["node_scales"]
-        self.n_calibration_ = core.n_calibration_
+        self.bank_, self.node_scales_ = Graphs(**state["bank"]), state["node_scales"]
+        self._adopt(self._new_scorer().set_state(state["scorer"]), state["unreadable"])
         if own:
-            saved = {name: bank.view[_PROBE] for name, bank in self.core_.banks_.items()}
+            saved = {name: bank.view[_PROBE] for name, bank in self.scorer_.banks_.items()}
             fault = "Your encoder does not compute what the saved one did"
             require_same(saved, self._views(self.bank_[_PROBE]), fault)
         return self
 
+    def _new_scorer(self) -> Scorer:
+        return Scorer(
+            self.n_neighbors, levels=self.levels, device=self.device, random_state=self.random_state
+        )
+
+    def _refitter(self, graphs: Graphs) -> Refit:
+        """Return the function that fits new encoders on some rows of `graphs`."""
+        refits = {n: e.refitter(graphs) for n, e in catalog.named(self._new_encoders()).items()}
+
+        def refit(rows: Rows) -> Encode:
+            fitted = {name: each(rows) for name, each in refits.items()}
+            return lambda wanted: _joined({name: each(wanted) for name, each in fitted.items()})
+
+        return refit
+
+    def _pool_refitter(self, data: Graphs) -> Callable[[Rows], Refit] | None:
+        if not all(encoder.refits for encoder in self.encoders_.values()):
+            return None
+        return lambda rows: self._refitter(Graphs.concat([self.bank_, data[rows]]))
+
+    def _pack(self, X: Any, on_error: OnError) -> Graphs:
+        self._require_fit()
+        graphs = self.packer()(X, on_error=on_error)
+        if len(graphs.labels) and _kind(graphs) != _kind(self.bank_):
+            raise ValueError(
+                f"The model was fitted on {_kind(self.bank_)}, but these are {_kind(graphs)}."
+            )
+        return graphs
+
+    def _read(self, X: Any, on_error: OnError) -> Items:
+        graphs = self._pack(X, on_error)
+        return Items(_readable(graphs), graphs.ids, graphs.errors)
+
+    def _input_name(self) -> str:
+        return _kind(self.bank_)
+
+    def _chunks(self, data: Graphs) -> Iterable[Graphs]:
+        for part in data.chunks(CHUNK):
+            _ = part.structure  # cached, for the keys and the encoders to share
+            yield part
+
+    def _keys(self, data: Graphs) -> NDArray[np.int64]:
+        return graph_keys(data)
+
+    def _views(self, data: Graphs) -> Views:
+        if not len(data):
+            return {name: bank.view[:0] for name, bank in self.scorer_.banks_.items()}
+        return _encode(self.encoders_, data)
+
 
 def _encode(encoders: dict[str, GraphEncoder], graphs: Graphs) -> Views:
-    parts = [
-        {
-            f"{name}/{key}": view
-            for name, encoder in encoders.items()
-            for key, view in checked(encoder.transform(part)).items()
-        }
-        for part in graphs.chunks(_CHUNK)
-    ]
-    return concat(parts)
+    return _joined({name: each.transform_in_chunks(graphs) for name, each in encoders.items()})
+
+
+def _joined(views: dict[str, Views]) -> Views:
+    return {f"{name}/{key}": view for name, own in views.items() for key, view in own.items()}
 
 
 def _readable(graphs: Graphs) -> Graphs:

@@ -11,7 +11,7 @@ from hyperood.detectors.graph_base import BaseGraphDetector
 from hyperood.detectors.modes import usual_modes
 from hyperood.encoders import GraphEncoder, HGOODEncoder
 from hyperood.encoders.hgood.settings import HGOODSettings
-from hyperood.scoring.split import MAX_BANK, Share
+from hyperood.scoring.plan import MAX_BANK, Share
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -20,12 +20,14 @@ class HGOODD(HGOODSettings, BaseGraphDetector):
 
     `decision_function` judges each graph alone, from the network's hidden states.
     `contrastive_score` is the paper's score, which looks at a whole pool. The keyword arguments
-    are those of `HGOODSettings`, and these three of `GraphDetector`.
+    are those of `HGOODSettings`, and these four of `GraphDetector`.
 
     Attributes:
+        n_neighbors: How many training neighbours count.
         calibration: The share of distinct graphs that is held out for p-values; 0 gives none.
+            "auto" is a tenth, but up to a quarter of a small set.
         standardize: Reduce each molecule to its neutral parent, without stereochemistry.
-        max_bank: More training graphs than this are reduced to a random sample.
+        max_bank: More training graphs than this are reduced to a sample.
 
     Example:
         >>> chains = ["C" * length + end for length in range(2, 40) for end in "CNO"]
@@ -34,6 +36,7 @@ class HGOODD(HGOODSettings, BaseGraphDetector):
         array([0, 1])
     """
 
+    n_neighbors: int = 2
     calibration: Share = "auto"
     standardize: bool = True
     max_bank: int = MAX_BANK

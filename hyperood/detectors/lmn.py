@@ -10,7 +10,7 @@ from torch import Tensor
 from hyperood.detectors.modes import usual_modes
 from hyperood.detectors.open_set import OpenSetDetector
 from hyperood.nodes import Backbone, Labels, MixingNetwork, NetworkInput, NodeGraph, train_network
-from hyperood.scoring.conformal import conformal_p_values
+from hyperood.scoring import Scorer
 
 
 class LMN(OpenSetDetector):
@@ -69,14 +69,15 @@ class LMN(OpenSetDetector):
         return super().get_state() | {
             "network": dict(self.network_.state_dict()),
             "history": self.history_,
-            "calibration_scores": self.calibration_scores_,
+            "calibration_scores": [scorer.calibration_scores_ for scorer in self.scorers_],
         }
 
     @usual_modes()
     def set_state(self, state: dict[str, Any]) -> Self:
         """Restore what `get_state` returned."""
         super().set_state(state)
-        self.history_, self.calibration_scores_ = state["history"], state["calibration_scores"]
+        self.history_ = state["history"]
+        self.scorers_ = [Scorer().calibrate(scores) for scores in state["calibration_scores"]]
         self.network_ = self._new_network(0)
         self.network_.load_state_dict(state["network"])
         return self
@@ -98,8 +99,8 @@ class LMN(OpenSetDetector):
             seed=seed,
         )
         # For the fitted graph, and then for any other.
-        self.calibration_scores_ = [
-            self._entropy(each)[labels.calibration] for each in (inputs, apart)
+        self.scorers_ = [
+            Scorer().calibrate(self._entropy(each)[labels.calibration]) for each in (inputs, apart)
         ]
 
     def _new_network(self, seed: int) -> MixingNetwork:
@@ -122,8 +123,7 @@ class LMN(OpenSetDetector):
         return self._entropy(self._inputs(graph))
 
     def _p_values(self, graph: NodeGraph) -> NDArray[np.float64]:
-        calibration = self.calibration_scores_[self._is_new(graph)]
-        return conformal_p_values(self._scores(graph), calibration)
+        return self.scorers_[self._is_new(graph)].p_values(self._scores(graph))
 
     @torch.no_grad()
     def _logits(self, graph: NodeGraph) -> Tensor:

@@ -3,8 +3,9 @@
 import os
 from typing import Any
 
-import hyperood
+from hyperood.detectors.migration import migrated
 from hyperood.detectors.modes import usual_modes
+from hyperood.exports import resolve
 from hyperood.io.model_file import read_model
 
 _KINDS = ("EmbeddingDetector", "GraphDetector", "HGOODD", "LMN", "NodeDetector")
@@ -28,5 +29,6 @@ def load(
     model = read_model(path)
     if model.get("kind") not in _KINDS:
         raise ValueError(f"{path} holds an unknown kind of model: {model.get('kind')!r}.")
-    kind, params = getattr(hyperood, model["kind"]), model["params"] | {"device": device}
+    model = migrated(model)
+    kind, params = resolve(model["kind"]), model["params"] | {"device": device}
     return kind._restore(params, model["state"], encoders or {})

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from hyperood.data.assembly import row_ids
-from hyperood.detectors.embedding import EmbeddingDetector
 from hyperood.detectors.modes import usual_modes
 from hyperood.detectors.open_set import OpenSetDetector
 from hyperood.manifolds import Sphere
 from hyperood.nodes import Classifier, Labels, NodeGraph
-from hyperood.scoring import PoolLearner, Screening, Split, View, Views
-from hyperood.scoring.conformal import conformal_p_values, discoveries, ood_share
+from hyperood.scoring import Plan, PoolLearner, Scorer, Screening, Split, View, Views
+from hyperood.scoring.conformal import ood_share
+from hyperood.scoring.measures import usual_measures
 from hyperood.scoring.pool import Smoother
 from hyperood.scoring.screening import check_pool
 from hyperood.scoring.views import concat
@@ -37,10 +37,10 @@ class NodeDetector(OpenSetDetector):
     """Classifies the nodes of known classes, and flags those of classes that nobody has labelled.
 
     Each node becomes a point on a sphere: the direction in which its neighbourhood's features
-    differ from the graph's mean. `EmbeddingDetector` scores that point against the class prototypes
+    differ from the graph's mean. A `Scorer` scores that point against the class prototypes
     and the nearest labelled nodes, and the scores are diffused over the graph.
 
-    Scores and classes use every label. P-values and flags come from a second detector that treats
+    Scores and classes use every label. P-values and flags come from a second scorer that treats
     the calibration nodes as unlabelled, so they follow the scores closely but not exactly.
 
     Args:
@@ -50,7 +50,7 @@ class NodeDetector(OpenSetDetector):
         random_state: The seed of the split and of `screen`'s landmarks.
 
     Attributes:
-        scorer_: The `EmbeddingDetector` behind the scores.
+        scorer_: The `Scorer` behind the scores.
         tester_: The one behind the p-values.
         split_: The nodes in `tester_`'s bank, and the calibration nodes.
     """
@@ -77,7 +77,8 @@ class NodeDetector(OpenSetDetector):
         check_pool(len(graph), fdr)
         views, smooth = self._views(graph), _smoother(graph)
         screen = self._screen_new if self._is_new(graph) else self._screen_fitted
-        return replace(screen(views, smooth, fdr), ids=row_ids(0, len(graph)))
+        ids, errors = row_ids(0, len(graph)), np.full(len(graph), "", object)
+        return screen(views, smooth, fdr).among(ids, errors)
 
     def get_state(self) -> dict[str, Any]:
         """Return what `fit` learned."""
@@ -85,7 +86,7 @@ class NodeDetector(OpenSetDetector):
             "classifier": vars(self.classifier_),
             "labelled": self.labelled_,
             "split": tuple(self.split_),
-            "cores": [self.scorer_.get_state(), self.tester_.get_state()],
+            "scorers": [self.scorer_.get_state(), self.tester_.get_state()],
             "apart": self.apart_,
         }
 
@@ -94,18 +95,22 @@ class NodeDetector(OpenSetDetector):
         """Restore what `get_state` returned."""
         self.classifier_, self.labelled_ = Classifier(**state["classifier"]), state["labelled"]
         self.split_, self.apart_ = Split(*state["split"]), state["apart"]
-        self.scorer_, self.tester_ = (self._core().set_state(core) for core in state["cores"])
+        self.scorer_, self.tester_ = (self._new_scorer().set_state(s) for s in state["scorers"])
         return super().set_state(state)
 
     def _learn(self, graph: NodeGraph, labels: Labels, seed: int) -> None:
         views, y, ids = self._views(graph), labels.targets, row_ids(0, len(graph))
         taught, held = np.concatenate([labels.train, labels.validation]), labels.calibration
         self.split_, self.labelled_ = Split(taught[:MAX_BANK], held), y >= 0
-        everything = Split(np.concatenate([taught, held])[:MAX_BANK], held[:0])
-        self.scorer_ = self._core().fit(views, y, ids=ids, split=everything)
-        self.tester_ = self._core().fit(views, y, split=self.split_, smooth=_smoother(graph))
-        apart = _smoother(graph.cut(self.split_.bank))
-        self.apart_ = self.tester_.assess(views, smooth=apart).scores[held]
+        self.scorer_, self.tester_ = (
+            self._new_scorer().fit(
+                views, Plan.of_split(split, np.arange(len(y))), classes=y, ids=ids
+            )
+            for split in (Split(np.append(taught, held)[:MAX_BANK], held[:0]), self.split_)
+        )
+        scores = self.tester_.score(views)[0]
+        self.tester_.calibrate(_smoother(graph)(scores)[held])
+        self.apart_ = _smoother(graph.cut(self.split_.bank))(scores)[held]
         self.classifier_ = Classifier.fit(views[_VIEW].dense(), graph, labels)
 
     def _screen_fitted(self, views: Views, smooth: Smoother, fdr: float) -> Screening:
@@ -113,38 +118,42 @@ class NodeDetector(OpenSetDetector):
         if not unlabelled.any():
             raise ValueError("Every node is labelled, so there is none to screen.")
         found = self.tester_.screen_within(views, self.split_, fdr, smooth)
-        alone = self.scorer_.assess(views, smooth=smooth)
+        alone, nearest = self.scorer_.score(views)
         # Labelled nodes beyond MAX_BANK were in the pool too, though they are known to be familiar.
         pooled = len(unlabelled) - sum(map(len, self.split_))
         return replace(
             found,
-            scores=_LEARNER.scores(views, self.labelled_, alone.scores, self.random_state, smooth),
-            nearest=alone.nearest,
+            scores=self.scorer_.learn(views, self.labelled_, smooth(alone), smooth),
+            nearest=nearest,
+            known=self.labelled_,
             flagged=found.flagged & unlabelled,
             ood_share=min(found.ood_share * pooled / unlabelled.sum(), 1.0),
         )
 
     def _screen_new(self, views: Views, smooth: Smoother, fdr: float) -> Screening:
-        alone = self.scorer_.assess(views, smooth=smooth)
+        alone, nearest = self.scorer_.score(views)
         bank = self.scorer_.banks_[_VIEW].view
-        scores = _LEARNER.scores(
+        scores = self.scorer_.learn(
             concat([{_VIEW: bank}, views]),
-            np.arange(len(bank) + len(alone.scores)) < len(bank),
-            np.concatenate([np.zeros(len(bank)), alone.scores]),
-            self.random_state,
+            np.arange(len(bank) + len(alone)) < len(bank),
+            np.concatenate([np.zeros(len(bank)), smooth(alone)]),
             lambda both: np.concatenate([both[: len(bank)], smooth(both[len(bank) :])]),
         )
-        p_values = conformal_p_values(self.tester_.assess(views, smooth=smooth).scores, self.apart_)
+        tester, tested = Scorer().calibrate(self.apart_), smooth(self.tester_.score(views)[0])
+        p_values = tester.p_values(tested)
         return Screening(
-            **vars(replace(alone, scores=scores[len(bank) :], p_values=p_values)),
-            flagged=discoveries(p_values, fdr, self.n_calibration_),
+            scores=scores[len(bank) :],
+            p_values=p_values,
+            nearest=nearest,
+            known=np.zeros(len(alone), bool),
+            flagged=tester.discover(tested, fdr),
             ood_share=ood_share(p_values),
         )
 
-    def _core(self) -> EmbeddingDetector:
-        return EmbeddingDetector(
+    def _new_scorer(self) -> Scorer:
+        return Scorer(
             n_neighbors=10,
-            prototype_weight=2 / 3,
+            measures=usual_measures(prototype_weight=2 / 3),
             learner=_LEARNER,
             device=self.device,
             random_state=self.random_state,
@@ -154,13 +163,11 @@ class NodeDetector(OpenSetDetector):
         return {_VIEW: View(self.features_.directions(graph), Sphere())}
 
     def _scores(self, graph: NodeGraph) -> NDArray[np.float64]:
-        return self.scorer_.assess(self._views(graph), smooth=_smoother(graph)).scores
+        return _smoother(graph)(self.scorer_.score(self._views(graph))[0])
 
     def _p_values(self, graph: NodeGraph) -> NDArray[np.float64]:
-        found = self.tester_.assess(self._views(graph), smooth=_smoother(graph))
-        return (
-            conformal_p_values(found.scores, self.apart_) if self._is_new(graph) else found.p_values
-        )
+        tester = Scorer().calibrate(self.apart_) if self._is_new(graph) else self.tester_
+        return tester.p_values(_smoother(graph)(self.tester_.score(self._views(graph))[0]))
 
     def _logits(self, graph: NodeGraph) -> Tensor:
         return self.classifier_.logits(self.features_.directions(graph), graph)

@@ -1,5 +1,6 @@
 """Arrays, tensors and data frames as the vectors that `EmbeddingDetector` lifts."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,11 @@ import torch
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
+from hyperood.data import Records
+from hyperood.data.assembly import row_ids
 from hyperood.detectors.base import OnError
+from hyperood.io import Embeddings, read_embeddings
+from hyperood.io.sources import PathLike
 
 
 def finite_rows(X: Any, on_error: OnError) -> tuple[NDArray[np.floating], NDArray[np.object_]]:
@@ -26,6 +31,27 @@ def finite_rows(X: Any, on_error: OnError) -> tuple[NDArray[np.floating], NDArra
         raise ValueError(f"The vector in row {finite.argmin()} holds NaN or infinity.")
     errors = np.array(["holds NaN or infinity", ""], object)[finite.astype(int)]
     return vectors if finite.all() else vectors[finite], errors
+
+
+def read_vectors(path: PathLike, structure_column: str | None = None, **reading: Any) -> Embeddings:
+    """Call `read_embeddings` with the options of `read_graphs`."""
+    if structure_column is not None:
+        raise ValueError("Embeddings have no structure column; leave that option out.")
+    return read_embeddings(path, **reading)
+
+
+def as_table(X: Any) -> Embeddings:
+    """Return vectors as if they had been read from a file."""
+    if isinstance(X, Mapping):
+        raise ValueError("This takes an array of vectors, not views.")
+    names, X = column_names(X), X.detach().cpu().double() if isinstance(X, torch.Tensor) else X
+    values = np.atleast_1d(X.toarray() if issparse(X) else X)
+    return Embeddings(values, names, row_ids(1, len(values)), np.arange(1, len(values) + 1), {})
+
+
+def stacked(records: Records) -> NDArray:
+    """Return the vectors of records as one array. Those from an iterable come one by one."""
+    return records.items if records.items.ndim == 2 else np.stack(records.items)
 
 
 def column_names(X: Any) -> list[str] | None:

@@ -1,14 +1,21 @@
 """The adapter between graphs and the geometric core."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
 from hyperood.data.graphs import Graphs
-from hyperood.scoring.views import Views
+from hyperood.scoring.plan import Rows
+from hyperood.scoring.scorer import Encode, Refit
+from hyperood.scoring.views import Views, checked, concat
+
+# Graphs are encoded this many nodes at a time, which bounds memory.
+CHUNK = 32_768
 
 
 class GraphEncoder(BaseEstimator, ABC):
@@ -17,15 +24,42 @@ class GraphEncoder(BaseEstimator, ABC):
     Only `transform` must be written. An encoder that learns also writes `fit`, `get_state` and
     `set_state`. As in scikit-learn, the constructor only stores its arguments. `check_encoder`
     tests the contract.
+
+    Attributes:
+        refits: Whether `fit` is cheap enough to run again for each of ten folds, and for `screen`.
+            If not, a share of the graphs is held out to calibrate on.
     """
 
+    refits: ClassVar[bool] = True
+
     def fit(self, graphs: Graphs) -> Self:
-        """Learn from the training graphs; calibration graphs are never among them."""
+        """Learn from the training graphs; a graph that it calibrates on is never among them."""
         return self
+
+    def fit_with_progress(self, graphs: Graphs, progress: Callable[[int, int], object]) -> Self:
+        """As `fit`. An encoder that trains for long calls `progress(done, total)` as it goes."""
+        return self.fit(graphs)
+
+    def refitter(self, graphs: Graphs) -> Refit:
+        """Return the function that fits a copy on some rows of `graphs`, to encode any of them.
+
+        Override it to do only once the work that does not depend on `fit`.
+        """
+
+        def refit(rows: Rows) -> Encode:
+            fitted = deepcopy(self)
+            fitted.fit(graphs[rows])
+            return lambda wanted: fitted.transform_in_chunks(graphs[wanted])
+
+        return refit
 
     @abstractmethod
     def transform(self, graphs: Graphs) -> Views:
         """Return the views. A graph's points never depend on chance, or on the other graphs."""
+
+    def transform_in_chunks(self, graphs: Graphs) -> Views:
+        """Return the checked views of any number of graphs, in bounded working memory."""
+        return concat([checked(self.transform(part)) for part in graphs.chunks(CHUNK)])
 
     def get_state(self) -> dict[str, Any]:
         """Return what `fit` learned, as nested dicts and lists of JSON values and tensors."""

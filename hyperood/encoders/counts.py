@@ -4,13 +4,17 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array, vstack
 
 from hyperood.data.colors import hash_rows, refine_colors
 from hyperood.data.graphs import Graphs
 from hyperood.encoders.base import GraphEncoder
 from hyperood.encoders.features import binary_columns
-from hyperood.encoders.tally import Coloring, Tally
-from hyperood.manifolds import rebuild
+from hyperood.encoders.tally import Coloring, Tally, copies
+from hyperood.manifolds import Manifold
+from hyperood.manifolds.names import as_manifold
+from hyperood.scoring.plan import Rows
+from hyperood.scoring.scorer import Encode, Refit
 from hyperood.scoring.views import View, Views
 
 
@@ -21,12 +25,15 @@ class CountsEncoder(GraphEncoder):
 
     Args:
         depth: The largest radius.
-        manifold: "poincare" puts the counts in the half-space at the height of their norm, where
-            distance compares relative change. "euclidean" and "sphere" are for comparison.
+        manifold: An object or a name. A hyperbolic one puts the counts in the half-space at the
+            height of their norm, where distance compares relative change. "euclidean" and
+            "sphere" are for comparison.
         weight: The view's weight beside other encoders' views.
     """
 
-    def __init__(self, depth: int = 3, *, manifold: str = "poincare", weight: float = 3.0) -> None:
+    def __init__(
+        self, depth: int = 3, *, manifold: Manifold | str = "poincare", weight: float = 3.0
+    ) -> None:
         self.depth = depth
         self.manifold = manifold
         self.weight = weight
@@ -34,17 +41,29 @@ class CountsEncoder(GraphEncoder):
     def fit(self, graphs: Graphs) -> Self:
         """Learn how rare each neighbourhood is."""
         self.discrete_ = binary_columns(graphs.attributes)
-        self.tally_ = Tally.fit(map(self._coloring, graphs.chunks()))
+        self.tally_ = Tally.fit(self._copies(part, self.discrete_) for part in graphs.chunks())
         return self
 
     def transform(self, graphs: Graphs) -> Views:
         """Return the sparse view "subtrees"."""
-        manifold = rebuild({"kind": self.manifold, "c": 1.0})
-        return {"subtrees": View(self.tally_(self._coloring(graphs)), manifold, self.weight)}
+        return self._views(self.tally_(self._copies(graphs, self.discrete_)))
+
+    def refitter(self, graphs: Graphs) -> Refit:
+        """Count once, and learn only the rarities again."""
+        discrete = binary_columns(graphs.attributes)
+        if not discrete.all():  # other rows may find more of the attributes to be labels
+            return super().refitter(graphs)
+        counts = vstack([self._copies(part, discrete) for part in graphs.chunks()], "csr")
+
+        def refit(rows: Rows) -> Encode:
+            tally = Tally.fit([counts[rows]])
+            return lambda wanted: self._views(tally(counts[wanted]))
+
+        return refit
 
     def node_scores(self, graphs: Graphs) -> NDArray[np.floating]:
         """Return (N,) the summed rarity of the neighbourhoods around each node."""
-        return self.tally_.node_rarity(self._coloring(graphs))
+        return self.tally_.node_rarity(self._coloring(graphs, self.discrete_))
 
     def get_state(self) -> dict[str, Any]:
         """Return what `fit` learned."""
@@ -55,8 +74,14 @@ class CountsEncoder(GraphEncoder):
         self.discrete_, self.tally_ = state["discrete"], Tally(**state["tally"])
         return self
 
-    def _coloring(self, graphs: Graphs) -> Coloring:
-        discrete = (graphs.attributes[:, self.discrete_] + np.float32(0)).view(np.int32)
+    def _views(self, counts: csr_array) -> Views:
+        return {"subtrees": View(counts, as_manifold(self.manifold), self.weight)}
+
+    def _copies(self, graphs: Graphs, columns: NDArray[np.bool_]) -> csr_array:
+        return copies(self._coloring(graphs, columns))
+
+    def _coloring(self, graphs: Graphs, columns: NDArray[np.bool_]) -> Coloring:
+        discrete = (graphs.attributes[:, columns] + np.float32(0)).view(np.int32)
         rounds = [hash_rows(np.column_stack([graphs.labels, discrete, graphs.degrees]))]
         for _ in range(self.depth):
             rounds.append(refine_colors(graphs, rounds[-1]))

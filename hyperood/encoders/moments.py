@@ -9,8 +9,10 @@ from torch import Tensor
 
 from hyperood.data.graphs import Graphs
 from hyperood.encoders.base import GraphEncoder
-from hyperood.encoders.features import NodeFeatures
+from hyperood.encoders.features import NodeFeatures, binary_columns
 from hyperood.manifolds import Euclidean
+from hyperood.scoring.plan import Rows
+from hyperood.scoring.scorer import Encode, Refit
 from hyperood.scoring.views import View, Views
 from hyperood.scoring.whitening import Whitener
 
@@ -32,15 +34,28 @@ class MomentsEncoder(GraphEncoder):
     def fit(self, graphs: Graphs) -> Self:
         """Learn the categories, and the whitening of graphs and of nodes."""
         self.features_ = NodeFeatures().fit(graphs)
-        moments = torch.cat([self._moments(part) for part in graphs.chunks()])
-        self.whitener_ = Whitener.fit(moments, self.ridge, floor=0.05)
+        self.whitener_ = self._whitener(_moments(graphs, self.features_))
         step = 1 + len(graphs.labels) // 100_000
-        self.node_whitener_ = Whitener.fit(self._nodes(graphs[::step]), self.ridge, floor=0.05)
+        self.node_whitener_ = self._whitener(self._nodes(graphs[::step]))
         return self
 
     def transform(self, graphs: Graphs) -> Views:
         """Return the view "moments"."""
-        return {"moments": View(self.whitener_(self._moments(graphs)), Euclidean(), self.weight)}
+        return self._views(self.whitener_(_moments(graphs, self.features_)))
+
+    def refitter(self, graphs: Graphs) -> Refit:
+        """Sum once, and learn only the whitening again."""
+        if not binary_columns(graphs.attributes).all():  # their scales are learned too
+            return super().refitter(graphs)
+        # A label that the fitted rows lack has a column of zeros there, as the slot for unseen
+        # labels has. So knowing every label changes no distance to those rows.
+        moments = _moments(graphs, NodeFeatures().fit(graphs))
+
+        def refit(rows: Rows) -> Encode:
+            whitener = self._whitener(moments[rows])
+            return lambda wanted: self._views(whitener(moments[wanted]))
+
+        return refit
 
     def node_scores(self, graphs: Graphs) -> NDArray[np.floating]:
         """Return (N,) the logarithm of each node's Mahalanobis distance from the training nodes."""
@@ -60,10 +75,20 @@ class MomentsEncoder(GraphEncoder):
     def _nodes(self, graphs: Graphs) -> Tensor:
         return torch.from_numpy(np.hstack([graphs.structure, self.features_.transform(graphs)]))
 
-    def _moments(self, graphs: Graphs) -> Tensor:
-        features = self.features_.transform(graphs)
-        attributes = features[:, features.shape[1] - graphs.attributes.shape[1] :]
-        sums = np.hstack([graphs.pool(x) for x in (graphs.structure, features, attributes**2)])
+    def _whitener(self, vectors: Tensor) -> Whitener:
+        return Whitener.fit(vectors, self.ridge, floor=0.05)
+
+    def _views(self, points: Tensor) -> Views:
+        return {"moments": View(points, Euclidean(), self.weight)}
+
+
+def _moments(graphs: Graphs, features: NodeFeatures) -> Tensor:
+    parts = []
+    for part in graphs.chunks():
+        x = features.transform(part)
+        attributes = x[:, x.shape[1] - part.attributes.shape[1] :]
+        sums = np.hstack([part.pool(values) for values in (part.structure, x, attributes**2)])
         # The root gives counts of every size a like spread. Near 0 it would magnify rounding.
         roots = sums / np.sqrt(np.abs(sums) + 1e-4)
-        return torch.from_numpy(np.hstack([roots, np.log(graphs.sizes[:, None])]))
+        parts.append(np.hstack([roots, np.log(part.sizes[:, None])]))
+    return torch.from_numpy(np.concatenate(parts))

@@ -9,8 +9,11 @@ from torch import Tensor, nn
 
 from hyperood.data.graphs import Graphs
 from hyperood.encoders.base import GraphEncoder
-from hyperood.manifolds import Manifold, PoincareBall
+from hyperood.manifolds import Manifold
+from hyperood.manifolds.names import as_manifold
 from hyperood.scoring.lift import Lift
+from hyperood.scoring.plan import Rows
+from hyperood.scoring.scorer import Encode, Refit
 from hyperood.scoring.views import Views
 
 
@@ -29,7 +32,7 @@ class PyGEncoder(GraphEncoder):
     """
 
     def __init__(
-        self, module: nn.Module, *, manifold: Manifold | None = None, weight: float = 1.0
+        self, module: nn.Module, *, manifold: Manifold | str | None = None, weight: float = 1.0
     ) -> None:
         self.module = module
         self.manifold = manifold
@@ -42,8 +45,17 @@ class PyGEncoder(GraphEncoder):
 
     def transform(self, graphs: Graphs) -> Views:
         """Return the view "output"."""
-        manifold = PoincareBall(c=1.0) if self.manifold is None else self.manifold
-        return {"output": self.lift_(self._vectors(graphs), manifold, self.weight)}
+        return self._views(self.lift_, self._vectors(graphs))
+
+    def refitter(self, graphs: Graphs) -> Refit:
+        """Run the network once, and learn only the scale again."""
+        vectors = np.concatenate([self._vectors(part) for part in graphs.chunks()])
+
+        def refit(rows: Rows) -> Encode:
+            lift = Lift.fit(vectors[rows])
+            return lambda wanted: self._views(lift, vectors[wanted])
+
+        return refit
 
     def get_state(self) -> dict[str, Any]:
         """Return the network's weights and the scale."""
@@ -57,6 +69,9 @@ class PyGEncoder(GraphEncoder):
             raise ValueError(f"The network does not match the saved weights: {error}") from error
         self.lift_ = Lift(**state["lift"])
         return self
+
+    def _views(self, lift: Lift, vectors: np.ndarray) -> Views:
+        return {"output": lift(vectors, as_manifold(self.manifold or "poincare"), self.weight)}
 
     @torch.no_grad()
     def _vectors(self, graphs: Graphs) -> np.ndarray:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from hyperood.data.colors import scramble
-from hyperood.manifolds.sparse import KeyTable
+from hyperood.neighbors.sparse import KeyTable
 
 _COLUMNS = 2**62
 
@@ -28,6 +28,15 @@ class Coloring(NamedTuple):
     strengths: NDArray[np.float32]
 
 
+def copies(coloring: Coloring) -> csr_array:
+    """Return one sparse row for each graph, with a coordinate for each copy of each colour."""
+    columns, values = _coordinates(*coloring)
+    row_ptr = coloring.node_ptr * columns.shape[1]
+    counts = csr_array((values.ravel(), columns.ravel(), row_ptr), (len(row_ptr) - 1, _COLUMNS))
+    counts.sum_duplicates()
+    return counts
+
+
 class Tally:
     """Counts colours so that the product of two graphs counts the copies that they share.
 
@@ -40,23 +49,18 @@ class Tally:
         self.columns, self.rarity = KeyTable(columns), rarity
 
     @classmethod
-    def fit(cls, parts: Iterable[Coloring]) -> "Tally":
-        """Learn how many training graphs have each coordinate."""
-        found = [(len(part.node_ptr) - 1, _coordinates(*part)[0].ravel()) for part in parts]
-        sizes, columns = zip(*found, strict=True)
+    def fit(cls, parts: Iterable[csr_array]) -> "Tally":
+        """Learn from the `copies` of training graphs how many of them have each coordinate."""
+        sizes, columns = zip(*((part.shape[0], part.indices) for part in parts), strict=True)
         distinct, frequencies = np.unique(np.concatenate(columns), return_counts=True)
         # Seen once weighs the same as never seen, so a training graph looks as a new one would.
         shared = frequencies > 1
         return cls(distinct[shared], 1 + np.log(sum(sizes) / np.append(frequencies[shared], 1)))
 
-    def __call__(self, coloring: Coloring) -> csr_array:
-        """Return one sparse row for each graph."""
-        columns, values = _coordinates(*coloring)
-        values *= np.sqrt(self._rarity(columns))
-        row_ptr = coloring.node_ptr * columns.shape[1]
-        counts = csr_array((values.ravel(), columns.ravel(), row_ptr), (len(row_ptr) - 1, _COLUMNS))
-        counts.sum_duplicates()
-        return counts
+    def __call__(self, counts: csr_array) -> csr_array:
+        """Weigh the `copies` of any graphs by rarity."""
+        values = (counts.data * np.sqrt(self._rarity(counts.indices))).astype(np.float32)
+        return csr_array((values, counts.indices, counts.indptr), counts.shape)
 
     def node_rarity(self, coloring: Coloring) -> NDArray[np.float64]:
         """Return (N,) the summed rarity of each node's colours."""

@@ -12,12 +12,13 @@ import torch
 from safetensors import SafetensorError, safe_open
 
 from hyperood.io.atomic import atomic_write
+from hyperood.manifolds import Manifold, describe, rebuild
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def write_model(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
-    """Save nested dicts, lists and tuples of JSON values, tensors and NumPy arrays."""
+    """Save nested dicts, lists and tuples of JSON values, tensors, arrays and manifolds."""
     tensors: dict[str, torch.Tensor] = {}
 
     def store(kind: str, tensor: torch.Tensor) -> dict[str, str]:
@@ -41,6 +42,8 @@ def write_model(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
                 return store("array", torch.from_numpy(value.copy()))
             case np.generic():
                 return value.item()
+            case Manifold():
+                return {"manifold": describe(value)}
             case dict():
                 return {"dict": {key: encode(item) for key, item in value.items()}}
             case tuple():
@@ -58,7 +61,7 @@ def write_model(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
 
 
 def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """Return the state that `write_model` saved. Nothing in the file is run or imported."""
+    """Return what `write_model` saved, with its "format". Nothing in it is run or imported."""
     if not Path(path).is_file():
         raise FileNotFoundError(f"There is no model file at {path}.")
     try:
@@ -88,6 +91,8 @@ def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
                 return tensors[name].long().numpy()
             case {"text": name}:
                 return np.array(json.loads(tensors[name].numpy().tobytes()), dtype=object)
+            case {"manifold": description}:
+                return rebuild(description)
             case {"dict": items}:
                 return {key: decode(item) for key, item in items.items()}
             case {"tuple": items}:
@@ -96,7 +101,7 @@ def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
                 return list(map(decode, value))
         return value
 
-    return decode(json.loads(header["state"]))
+    return decode(json.loads(header["state"])) | {"format": int(header["hyperood"])}
 
 
 def _checksum(tree: str, tensors: dict[str, torch.Tensor]) -> str:

@@ -37,6 +37,18 @@ class Adjacency:
         """(E,) the position of each edge's opposite."""
         return self.neighbors.argsort(stable=True)
 
+    @cached_property
+    def looped(self) -> tuple["Adjacency", Tensor]:
+        """The same graph with a self-loop first among each node's edges, and (E,) the old ones."""
+        nodes = torch.arange(len(self.edge_ptr), device=self.edge_ptr.device)
+        edge_ptr = self.edge_ptr + nodes
+        places = torch.arange(len(self.rows), device=nodes.device) + self.rows + 1
+        rows = torch.repeat_interleave(edge_ptr.diff(), output_size=len(places) + len(nodes) - 1)
+        looped = Adjacency(edge_ptr, rows.scatter(0, places, self.neighbors))
+        reverse = torch.arange(len(rows), device=nodes.device)
+        vars(looped).update(rows=rows, reverse=reverse.scatter_(0, places, places[self.reverse]))
+        return looped, places
+
 
 def propagate(x: Tensor, adjacency: Adjacency, weight: Tensor | None = None) -> Tensor:
     """Return `out[v] = Σ weight[e] · x[u]` over the edges e from v to its neighbours u.
@@ -50,6 +62,14 @@ def propagate(x: Tensor, adjacency: Adjacency, weight: Tensor | None = None) -> 
         (N, d) sums, in a fixed order on every device.
     """
     return _NeighborSum.apply(x, weight, adjacency)
+
+
+def propagate_with_self(x: Tensor, adjacency: Adjacency, weight: Tensor | None = None) -> Tensor:
+    """Return `x + propagate(x, adjacency, weight)`, as one sum that starts from x."""
+    looped, places = adjacency.looped
+    if weight is not None:
+        weight = weight.new_ones(len(looped.neighbors)).scatter(0, places, weight)
+    return propagate(x, looped, weight)
 
 
 def pool(x: Tensor, ptr: Tensor, groups: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from hyperood.report.cards import Card
 from hyperood.report.findings import Findings
-from hyperood.report.plots import bin_shares, core_of, score_bins, score_threshold
+from hyperood.report.plots import bin_shares, score_bins, score_threshold
 from hyperood.report.projection import DiskMap, Places, sample_rows
 
 _MOST_DOTS = 1000
@@ -40,7 +40,7 @@ class Histogram:
         scores, flags = findings.table["score"][readable], findings.flagged[readable]
         known, threshold = np.zeros(0), None
         if findings.ood_share is None:
-            known = core_of(detector).calibration_scores_
+            known = detector.scorer_.calibration_scores_
             if findings.summary.flagged is not None:
                 threshold = score_threshold(detector, alpha)
         elif flags.any() and not flags.all():

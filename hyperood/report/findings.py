@@ -1,23 +1,19 @@
 """Score a whole input for a report, exactly as `hyperood score` and `hyperood screen` do."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import issparse
-from torch import Tensor
 
-from hyperood.data import Graphs, Records, pack
-from hyperood.data.assembly import row_ids
+from hyperood.batch import feeding
+from hyperood.batch.runner import Summary, result_table, score_chunks
+from hyperood.data import Graphs, Records
 from hyperood.data.molecules import Molecule
-from hyperood.detectors import feeding
-from hyperood.detectors.base import ItemDetector, one_each
-from hyperood.detectors.embedding import EmbeddingDetector
-from hyperood.detectors.runner import Summary, result_table, score_chunks
-from hyperood.io import Embeddings
+from hyperood.detectors.base import one_each
+from hyperood.detectors.items import ItemDetector
 from hyperood.io.output import Table
 
 MAX_ROWS = 1_000_000
@@ -53,7 +49,7 @@ class Findings:
     ) -> "Findings":
         """Judge each record alone or, if there is an `fdr`, all together."""
         # SMILES are parsed as they are scored. Other molecules go first, to get a SMILES to show.
-        if not isinstance(detector, EmbeddingDetector) and (fdr or _lacks_smiles(records)):
+        if fdr or _lacks_smiles(records):
             records = feeding.parse_whole(detector, records, workers=workers, progress=progress)
         summary, tables, share = Summary(), [], None
         if fdr is None:
@@ -68,7 +64,8 @@ class Findings:
             if progress:
                 progress(summary.rows, len(records))
         summary.require_readable()
-        table = _joined(tables) | {"ood": np.ma.concatenate([table["ood"] for table in tables])}
+        masked = {name: np.ma.concatenate([t[name] for t in tables]) for name in ("ood", "known")}
+        table = _joined(tables) | masked
         return cls(detector, records, table, summary, share)
 
     @property
@@ -90,10 +87,7 @@ class Findings:
 
     def items(self, positions: NDArray[np.int64]) -> Any:
         """Return some readable records as packed graphs, or as vectors."""
-        chosen = self.records[positions]
-        if isinstance(self.detector, EmbeddingDetector):
-            return chosen.items
-        return pack(chosen, standardize=self.detector.get_params()["standardize"])
+        return self.detector.packer()(self.records[positions])
 
 
 def gather(
@@ -106,13 +100,8 @@ def gather(
         raise TypeError(f"{', '.join(reading)} applies to files only.")
     elif isinstance(source, Records):
         records = source
-    elif isinstance(detector, EmbeddingDetector):
-        records = feeding.vector_records(detector, _as_embeddings(source))
-    elif isinstance(source, Sequence) and all(isinstance(item, Molecule) for item in source):
-        records = Records.of(source)
     else:
-        graphs = pack(source, standardize=detector.get_params()["standardize"], on_error="keep")
-        records = Records(graphs, graphs.ids, np.arange(1, len(graphs) + 1))
+        records = detector.records(source)
     _check_size(len(records))
     if not len(records):
         raise ValueError("There is nothing to report on: the input has no records.")
@@ -128,17 +117,6 @@ def _read(chunks: Iterable[Records]) -> Records:
         _check_size(size := size + len(chunk))
     fields = _joined([{k: v for k, v in vars(part).items() if k != "columns"} for part in parts])
     return Records(**fields, columns=_joined([part.columns for part in parts]))
-
-
-def _as_embeddings(source: Any) -> Embeddings:
-    if isinstance(source, Embeddings):
-        return source
-    if isinstance(source, Mapping):
-        raise ValueError("A report takes an array of vectors, not views.")
-    names = [name for name in getattr(source, "columns", ()) if isinstance(name, str)]
-    source = source.detach().cpu().double() if isinstance(source, Tensor) else source
-    values = np.atleast_1d(source.toarray() if issparse(source) else source)
-    return Embeddings(values, names, row_ids(1, len(values)), np.arange(1, len(values) + 1), {})
 
 
 def _lacks_smiles(records: Records) -> bool:

@@ -1,7 +1,7 @@
 """An explanation as a notebook shows it."""
 
 from hyperood.detectors.explanation import Explanation
-from hyperood.report.cards import graph_card, tile
+from hyperood.report.cards import card_of, tile
 from hyperood.report.rendering import asset, render
 
 
@@ -11,4 +11,4 @@ def explanation_html(explanation: Explanation) -> str:
         tile(step.id, step.graph, f"typical of {step.size:,}")
         for step in explanation.prototype_path
     ]
-    return render("notebook.html", card=graph_card(explanation), path=path, style=asset("card.css"))
+    return render("notebook.html", card=card_of(explanation), path=path, style=asset("card.css"))

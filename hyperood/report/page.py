@@ -14,21 +14,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hyperood import __version__
-from hyperood.detectors.base import ItemDetector
-from hyperood.detectors.runner import Summary
+from hyperood.batch.runner import Summary
+from hyperood.detectors.items import ItemDetector
 from hyperood.io.atomic import atomic_write
 from hyperood.io.output import check_output
 from hyperood.report import charts
-from hyperood.report.cards import MAX_CARDS, top_cards, usual_distance
+from hyperood.report.cards import MAX_CARDS, top_cards
 from hyperood.report.findings import Findings, gather
 from hyperood.report.rendering import asset, render
 from hyperood.scoring import CalibrationWarning
 from hyperood.scoring.conformal import check_rate
+from hyperood.version import __version__
 
 # A browser holds at most twice this in one string.
 MAX_TEXT = 250_000_000
-_RESULTS = ("row", "id", "score", "p_value", "ood", "nearest", "error")
+_RESULTS = ("row", "id", "score", "p_value", "ood", "nearest", "error", "known")
 
 
 def write_report(
@@ -98,7 +98,7 @@ def write_report(
         disk=disk,
         dots=dots,
         pins=charts.pins(disk.queries[: len(shown)]),
-        usual_distance=usual_distance(detector),
+        usual_distance=detector.scorer_.usual_distance(),
         cards=shown,
         table=table,
         kept=kept,
@@ -144,6 +144,9 @@ def _table_data(findings: Findings, kept: list[str]) -> str:
     if findings.detector.n_calibration_:
         columns.append(_column("p-value", "p", _numbers(table["p_value"].round(7))))
     columns.append(_column("Closest known", "text", table["nearest"].tolist()))
+    if findings.summary.known:
+        known = np.where(np.ma.filled(table["known"], 0), "yes", "").tolist()
+        columns.append(_column("In training set", "text", known))
     columns += [_column(name, "kept", list(map(str, table[name]))) for name in kept]
     if any(smiles):
         columns.append(_column("SMILES", "smiles", smiles))

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from hyperood.detectors.base import ItemDetector, one_each
-from hyperood.detectors.embedding import EmbeddingDetector
+from hyperood.detectors.base import one_each
+from hyperood.detectors.items import ItemDetector
 from hyperood.report.depiction import FAMILIAR, INK, MUTED, UNFAMILIAR
 from hyperood.report.projection import DiskMap
 from hyperood.scoring.atlas import Atlas
@@ -130,17 +130,12 @@ def plot_calibration(p_values: ArrayLike, *, label: str = "", ax: "Axes | None" 
 
 def score_threshold(detector: ItemDetector, alpha: float = 0.05) -> float | None:
     """Return the score above which `predict` flags, or None if it cannot flag at `alpha`."""
-    scores = core_of(detector).calibration_scores_
+    detector.can_flag(alpha)  # raises an error if it is not fitted
+    scores = detector.scorer_.calibration_scores_
     # Just above a calibration score, the p-value is that of the next higher one.
     p_values = np.append(1 / (len(scores) + 1), conformal_p_values(scores, scores))
     flags = detector.flag(p_values, alpha)
     return float(scores[~flags[1:]].max()) if len(scores) and flags[0] else None
-
-
-def core_of(detector: Any) -> EmbeddingDetector:
-    """Return the part of a fitted detector that scores and calibrates."""
-    detector._require_fit()
-    return getattr(detector, "core_", detector)
 
 
 def score_bins(sets: Iterable[NDArray], threshold: float | None) -> NDArray[np.float64]:

@@ -1,17 +1,22 @@
 """From views of points on manifolds to scores, p-values and flags."""
 
 from hyperood.scoring.conformal import CalibrationWarning
+from hyperood.scoring.measures import Surroundings
+from hyperood.scoring.plan import Plan, Split
 from hyperood.scoring.pool import PoolLearner
 from hyperood.scoring.results import Assessment, Screening
-from hyperood.scoring.split import Split
+from hyperood.scoring.scorer import Scorer
 from hyperood.scoring.views import View, Views
 
 __all__ = [
     "Assessment",
     "CalibrationWarning",
+    "Plan",
     "PoolLearner",
+    "Scorer",
     "Screening",
     "Split",
+    "Surroundings",
     "View",
     "Views",
 ]

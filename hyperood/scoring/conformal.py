@@ -1,14 +1,15 @@
-"""Split-conformal p-values, and the flags that follow from them."""
+"""Conformal p-values, and the flags that follow from them."""
 
 import math
 import warnings
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
 
 NO_CALIBRATION = (
     "This model was fitted without calibration items, so it gives scores but no p-values or flags. "
-    "Fit it with a calibration share above 0 (and with more groups, if it has groups)."
+    "Fit it without calibration=0 (and with more groups, if it has groups)."
 )
 # Rounding differs a little between batches and devices. It must not turn a tie into a win.
 _TIE = 1e-5
@@ -16,6 +17,14 @@ _TIE = 1e-5
 
 class CalibrationWarning(UserWarning):
     """The calibration set is too small for the rate that was asked."""
+
+
+def as_scores(scores: ArrayLike) -> NDArray[np.float64]:
+    """Return (n,) scores, from an array or a tensor, as float64."""
+    values = np.asarray(scores.detach().cpu().double() if isinstance(scores, Tensor) else scores)
+    if values.ndim != 1 or not np.isfinite(values).all():
+        raise ValueError(f"Scores must be one finite number for each item; got {values.shape}.")
+    return values.astype(np.float64)
 
 
 def conformal_p_values(
@@ -46,16 +55,21 @@ def alarms(p_values: NDArray[np.float64], alpha: float, calibrated: int) -> NDAr
     return np.asarray(p_values) <= alpha
 
 
-def discoveries(p_values: NDArray[np.float64], fdr: float, calibrated: int) -> NDArray[np.bool_]:
-    """Flag a pool by Benjamini-Hochberg, so that at most `fdr` of flags are false on average."""
-    from scipy.stats import false_discovery_control
+def discoveries(
+    p_values: NDArray[np.float64], fdr: float, calibrated: int, familiar: float | None = None
+) -> NDArray[np.bool_]:
+    """Flag a pool by Benjamini-Hochberg, so that at most `fdr` of flags are false on average.
 
+    `familiar` is an estimate of how many items are, as from `familiar_count`; by default, all.
+    """
+    check_rate("fdr", fdr)
     if _warn_if_out_of_reach("fdr", fdr, calibrated):
         return np.zeros(len(p_values), bool)
-    flagged = np.atleast_1d(false_discovery_control(p_values)) <= fdr
+    flagged = q_values(p_values, familiar) <= fdr
+    familiar = familiar or len(p_values)
     extreme = int((p_values <= 1 / (calibrated + 1)).sum())
     # Only where more items beat every calibration item than chance would explain.
-    expected = len(p_values) / (calibrated + 1)
+    expected = familiar / (calibrated + 1)
     if not flagged.any() and extreme > 2 * expected + 3 * math.sqrt(expected):
         warnings.warn(
             f"{extreme} items score above all {calibrated} calibration items, but at fdr {fdr:g} a "
@@ -66,6 +80,26 @@ def discoveries(p_values: NDArray[np.float64], fdr: float, calibrated: int) -> N
             stacklevel=4,
         )
     return flagged
+
+
+def q_values(p_values: NDArray[np.float64], familiar: float | None = None) -> NDArray[np.float64]:
+    """Return (n,) the smallest false discovery rate at which each item is flagged."""
+    order = np.argsort(p_values)[::-1]
+    rates = p_values[order] * (familiar or len(order)) / np.arange(len(order), 0, -1)
+    if familiar:  # the p-values that it was estimated from cannot also be tested
+        rates[p_values[order] > 0.5] = 1
+    found = np.empty(len(order))
+    found[order] = np.minimum.accumulate(rates)
+    return found.clip(max=1)
+
+
+def familiar_count(p_values: NDArray[np.float64], calibrated: int) -> float:
+    """Storey's estimate: half of the familiar items, and few others, have p-values above ½.
+
+    It may exceed the pool. Capped there, it would let too many false discoveries through.
+    """
+    above = 1 - (calibrated + 1) // 2 / (calibrated + 1)
+    return (1 + int((p_values > 0.5).sum())) / above
 
 
 def ood_share(p_values: NDArray[np.float64]) -> float:
@@ -82,7 +116,7 @@ def _warn_if_out_of_reach(name: str, rate: float, calibrated: int) -> bool:
     too_few = (
         f"Nothing can be flagged at {name} {rate:g}: with {calibrated} calibration items the "
         f"smallest usable {name} is {_round_up(1 / (calibrated + 1)):g}. Use that, or fit with at "
-        f"least {math.ceil(1 / rate - 1)} calibration items. The scores still hold."
+        f"least {math.ceil(1 / rate - 1)} distinct items to calibrate on. The scores still hold."
     )
     warnings.warn(too_few if calibrated else NO_CALIBRATION, CalibrationWarning, stacklevel=4)
     return True

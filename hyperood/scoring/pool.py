@@ -52,7 +52,6 @@ class PoolLearner:
         lone: Scores,
         random_state: int | None,
         smooth: Smoother | None = None,
-        twins: NDArray[np.bool_] | None = None,
     ) -> Scores:
         """Return (n,) scores. Only those of unlabelled items can be compared with each other.
 
@@ -62,15 +61,12 @@ class PoolLearner:
             lone: (n,) Each item's score alone; the bank's are not read.
             random_state: The seed that picks landmarks.
             smooth: Applied to the learned scores before they are blended with `lone`.
-            twins: (n,) Unlabelled items that are identical to one in the bank. They are only
-                predicted, since one point with both targets would teach the wrong thing.
         """
         rng = np.random.default_rng(random_state)
-        new = ~known if twins is None else ~known & ~twins
-        sides = [rng.permutation(np.flatnonzero(side))[:_FITTED_ROWS] for side in (known, new)]
-        lone = _standard(lone, ~known)
+        sides = [rng.permutation(np.flatnonzero(side))[:_FITTED_ROWS] for side in (known, ~known)]
         if len(sides[1]) < 2:
             return lone
+        lone = _standard(lone, ~known)
         fitted = rng.permutation(np.concatenate(sides))
         unlabelled = ~known[fitted]
         features = _Nystrom(select(views, fitted[: self.landmarks]), self.gamma, self.power)

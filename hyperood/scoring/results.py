@@ -16,6 +16,7 @@ class Assessment:
         scores: (n,) Higher is more unfamiliar. NaN for an unreadable item.
         p_values: (n,) Conformal. NaN for an unreadable item, or without calibration.
         nearest: (n,) The id of the nearest training item in the bank.
+        known: (n,) Whether it is identical to a training item. Its p-value is then 1.
         ids: (n,) The items' own ids.
         errors: (n,) Why an item is unreadable, or "".
     """
@@ -23,6 +24,7 @@ class Assessment:
     scores: NDArray[np.float64]
     p_values: NDArray[np.float64]
     nearest: NDArray[np.object_]
+    known: NDArray[np.bool_]
     ids: NDArray[np.object_] = field(default_factory=lambda: np.zeros(0, object))
     errors: NDArray[np.object_] = field(default_factory=lambda: np.zeros(0, object))
 

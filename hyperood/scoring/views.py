@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, issparse, vstack
 from torch import Tensor
 
-from hyperood.manifolds import Manifold, NeighborIndex, as_points, cdist, describe, rebuild
-from hyperood.manifolds.sparse import SparseIndex, sketch
+from hyperood.manifolds import Manifold, NeighborIndex, as_points, describe, rebuild
+from hyperood.neighbors import Points, distances_to, index_over
+from hyperood.neighbors.sparse import SparseIndex, sketch
+from hyperood.scoring.measures import Measures
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +26,13 @@ class View:
             In hyperbolic space, sparse vectors stand in the half-space at the height of their norm.
         manifold: Any geoopt manifold.
         weight: How much the view counts beside others.
+        measures: How this view is scored, if not as the `Scorer` scores the others.
     """
 
-    points: Tensor | csr_array
+    points: Points
     manifold: Manifold
     weight: float = 1.0
+    measures: Measures | None = None
 
     def __len__(self) -> int:
         return int(self.points.shape[0])
@@ -45,10 +49,10 @@ class View:
             return replace(self, points=points.detach().to(device))
         if not np.isfinite(self.points.data).all():
             raise ValueError(f"View {name!r} holds NaN or infinity.")
-        vectors = csr_array(self.points)
-        if not vectors.has_canonical_format:
-            vectors = vectors.copy()
-            vectors.sum_duplicates()
+        if isinstance(self.points, csr_array) and self.points.has_canonical_format:
+            return self
+        vectors = csr_array(self.points, copy=True)
+        vectors.sum_duplicates()
         return replace(self, points=vectors)
 
     def dense(self) -> Tensor:
@@ -59,14 +63,11 @@ class View:
 
     def index(self) -> NeighborIndex | SparseIndex:
         """Prepare the points for `query(points, k)`."""
-        kind = NeighborIndex if isinstance(self.points, Tensor) else SparseIndex
-        return kind(self.points, self.manifold)
+        return index_over(self.points, self.manifold)
 
     def distances_to(self) -> Callable[[Any], Tensor]:
         """Return the function from n other points to their (n, m) distances to these."""
-        if isinstance(self.points, Tensor):
-            return lambda points: cdist(points, self.points, self.manifold)
-        return SparseIndex(self.points, self.manifold).cdist
+        return distances_to(self.points, self.manifold)
 
     def get_state(self) -> dict[str, Any]:
         """Return the view as JSON values and arrays."""

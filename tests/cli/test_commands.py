@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hyperood import load, read_graphs
+from hyperood import GraphDetector, load, read_graphs
+from hyperood.batch import feeding
 from hyperood.cli import demo, terminal
-from hyperood.detectors import feeding
 from hyperood.scoring.metrics import evaluate
 
 # These commands print their warnings, and the tests read them.
@@ -30,7 +30,7 @@ def _folder(molecule_files, tmp_path, monkeypatch):
 def test_each_record_keeps_its_row(command, name):
     result = command(name, "model", "query.csv", "--keep-columns", "score, smiles")
     assert result.status == 0
-    header = "row,id,score,p_value,ood,nearest,error,input_score,smiles"
+    header = "row,id,score,p_value,ood,nearest,error,known,input_score,smiles"
     assert result.out.splitlines()[0] == header
     assert [row["id"] for row in result.rows] == ["'=1+1", "bad", "a,b", "end"]
     assert [row["input_score"] for row in result.rows] == ["-1.5", "2", "3", "4"]
@@ -81,15 +81,27 @@ def test_fit_names_unreadable_rows_and_keeps_groups_together(command):
     result = command("fit", "a.csv", "-o", "new", "--fast", "--group-column", "series")
     assert result.status == 0
     assert result.err[0].startswith("warning: Left out 2 unreadable rows: 2, 7 ")
-    in_bank = np.bincount((load("new").bank_.ids.astype(int) - 1) // 10, minlength=30)
-    assert set(in_bank[1:]) == {0, 10}
+    scores = load("new").decision_scores_
+    expected = GraphDetector().fit(smiles, groups=np.arange(300) // 10, on_error="keep")
+    np.testing.assert_allclose(scores, expected.decision_scores_, rtol=1e-4)
+    assert np.isnan(scores).nonzero()[0].tolist() == [1, 6]
 
 
-def test_the_seed_decides_the_model(command):
-    for seed in (0, 1):
-        command("fit", "train.smi", "-o", f"seed{seed}", "--fast", "--seed", seed)
-    outputs = [command("score", name, "novel.smi").out for name in ("model", "seed0", "seed1")]
-    assert outputs[0] == outputs[1] != outputs[2]
+def test_the_training_file_is_all_known_and_never_flagged(command):
+    result = command("score", "model", "train.smi", "--alpha", 0.5)
+    assert {(row["known"], row["ood"], row["p_value"]) for row in result.rows} == {("1", "0", "1")}
+    assert "0 flagged" in result.err[0] and "300 known" in result.err[0]
+
+
+def test_fit_has_options_for_scaffolds_and_the_network(command):
+    Path("few.smi").write_text("\n".join(Path("train.smi").read_text().split()[:12]))
+    result = command("fit", "few.smi", "-o", "new", "--group-by-scaffold")
+    assert "smallest usable alpha is 0.077" in result.err[-2]
+    expected = GraphDetector().fit(read_graphs("few.smi"), groups="scaffold")
+    np.testing.assert_allclose(load("new").decision_scores_, expected.decision_scores_, rtol=1e-4)
+    assert command("fit", "few.smi", "-o", "new", "--network").status == 0
+    assert list(load("new").encoders_) == ["hgood-d", "counts", "moments"]
+    assert command("fit", "few.smi", "-o", "new", "--network", "--fast").status == 2
 
 
 def test_a_folder_of_graphs(command):

@@ -40,7 +40,9 @@ def test_units_offsets_and_constant_columns_change_no_score(detector):
     def convert(x):
         return np.c_[x * [1e-6, 1, 30, 1e6, 2, 5] + 100, np.full(len(x), 7)]
 
-    other, queries = clone(detector).fit(convert(normal(500, 0))), normal(50, 1, 2)
+    # The same keys give both the same folds.
+    train, keys, queries = normal(500, 0), detector.keys(normal(500, 0)), normal(50, 1, 2)
+    other = clone(detector).fit(convert(train), keys=keys)
     np.testing.assert_allclose(
         other.decision_function(convert(queries)), detector.decision_function(queries), rtol=1e-3
     )
@@ -181,8 +183,10 @@ def test_bad_input_names_its_cause(detector, call, message):
 def test_views_on_manifolds_are_used_as_they_are():
     ball = PoincareBall(c=1.0)
     train = {"z": View(to_manifold(normal(100, 0) / 5, ball), ball)}
-    distances, rows = EmbeddingDetector(calibration=0).fit(train).neighbors(train, 1)
-    assert not distances.any() and rows[:, 0].tolist() == list(range(100))
+    detector = EmbeddingDetector().fit(train, ids=range(100))
+    distances, rows = detector.neighbors(train, 1)
+    assert not distances.any()
+    assert detector.bank_ids_[rows[:, 0]].astype(int).tolist() == list(range(100))
 
 
 def test_an_unfitted_detector_says_so(detector):

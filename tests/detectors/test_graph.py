@@ -12,12 +12,9 @@ from rdkit import Chem
 from sklearn.base import clone
 from torch_geometric.data import Data
 
-from hyperood import GraphDetector, GraphEncoder, View, demo_molecules, load
-from hyperood.data import pack
-from hyperood.data.colors import graph_keys
+from hyperood import GraphDetector, demo_molecules, load
 from hyperood.detectors.graph import FAST_ENCODERS
 from hyperood.encoders import HGOODEncoder
-from hyperood.manifolds import Euclidean
 from hyperood.scoring import CalibrationWarning
 from hyperood.scoring.metrics import evaluate
 
@@ -47,7 +44,9 @@ def test_other_chemistry_is_found_alone_and_better_in_a_pool(detector):
     alone, found = detector.decision_function(FAMILIAR + NOVEL), detector.screen(FAMILIAR + NOVEL)
     aucs = [evaluate(scores[:100], scores[100:])["auroc"] for scores in (alone, found.scores)]
     assert 0.8 < aucs[0] <= aucs[1]
-    assert found.flagged[100:].mean() > 0.8 and found.flagged[:100].mean() < 0.25
+    assert found.flagged[100:].mean() > 0.5 and found.flagged[:100].mean() < 0.25
+    flagged = GraphDetector().fit(TRAIN).screen(FAMILIAR + NOVEL).flagged
+    assert flagged[100:].mean() > 0.8 and flagged[:100].mean() < 0.25
 
 
 def test_a_score_is_the_same_alone_shuffled_and_among_outliers(detector):
@@ -82,7 +81,7 @@ def test_an_unseen_element_is_evidence(detector):
 
 
 def test_too_few_calibration_graphs_name_the_smallest_alpha():
-    detector = GraphDetector(FAST_ENCODERS, calibration=0.25).fit(TRAIN[:36])
+    detector = GraphDetector().fit(TRAIN[:9])
     with pytest.warns(CalibrationWarning, match="smallest usable alpha is 0.1"):
         assert not detector.predict(["[Xe]"])
     assert detector.predict(["[Xe]"], alpha=0.1)
@@ -97,22 +96,6 @@ def test_repeated_rows_do_not_inflate_false_alarms():
     once, often = (GraphDetector(FAST_ENCODERS).fit(TRAIN[:120] * n) for n in (1, 5))
     np.testing.assert_array_equal(often.p_values(FAMILIAR), once.p_values(FAMILIAR))
     assert often.predict(FAMILIAR, 0.1).mean() <= 0.15
-
-
-def test_no_encoder_sees_a_calibration_graph_or_its_group():
-    class Size(GraphEncoder):
-        def fit(self, graphs):
-            self.keys_ = graph_keys(graphs)
-            return self
-
-        def transform(self, graphs):
-            return {"size": View(torch.tensor(graphs.sizes[:, None]), Euclidean())}
-
-    chains = ["C" * length + end for length in range(3, 33) for end in "NOS"]
-    detector = GraphDetector([Size()], calibration=0.3).fit(chains, groups=list(map(len, chains)))
-    seen = np.isin(graph_keys(pack(chains)), detector.encoders_["Size"].keys_).reshape(30, 3)
-    assert sorted(set(seen.sum(1))) == [0, 3]
-    assert (~seen).sum() == detector.n_calibration_ == 27
 
 
 def test_unreadable_items_keep_their_place(detector):

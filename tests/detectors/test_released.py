@@ -11,7 +11,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from hyperood import HGOODD, LMN, EmbeddingDetector, GraphDetector, NodeDetector, load
+from hyperood import HGOODD, LMN, EmbeddingDetector, GraphDetector, NodeDetector, load, write_report
 from hyperood.encoders import HGOODEncoder
 from hyperood.io.model_file import FORMAT_VERSION
 
@@ -50,18 +50,31 @@ def results(path):
         for name in ("decision_function", "p_values", "class_proba", "contrastive_score")
         if hasattr(detector, name)
     }
-    if hasattr(detector, "explain"):
+    if hasattr(detector, "encoders_"):
         found["node_scores"] = detector.explain(queries[0]).node_scores
     return found
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", sorted(path.name for path in FOLDER.iterdir()))
 @pytest.mark.parametrize("kind", CASES)
 def test_a_released_model_gives_its_released_results(version, kind):
     path = FOLDER / str(version) / f"{kind}.hyperood"
     found = results(path)
     for name, expected in json.loads(path.with_suffix(".json").read_text()).items():
         np.testing.assert_allclose(found[name], expected, rtol=1e-3, atol=1e-4, err_msg=name)
+
+
+@pytest.mark.filterwarnings("ignore::hyperood.scoring.CalibrationWarning")
+@pytest.mark.parametrize("kind", ["molecules", "graphs", "vectors"])
+def test_a_format_1_model_screens_explains_reports_and_saves(kind, tmp_path):
+    detector, (_, train, queries) = load(FOLDER / "1" / f"{kind}.hyperood"), CASES[kind]
+    assert detector.assess(train).known.all()
+    assert np.isfinite(detector.screen(queries).scores).all()
+    assert detector.explain(queries[0]).neighbors
+    assert write_report(detector, queries, tmp_path / "page.html").rows == len(queries)
+    detector.save(tmp_path / "model")
+    again = load(tmp_path / "model")
+    np.testing.assert_equal(vars(again.assess(queries)), vars(detector.assess(queries)))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from hyperood import GraphDetector, GraphEncoder, PyGEncoder, View, check_encode
 from hyperood.data import pack
 from hyperood.encoders import CountsEncoder, HGOODEncoder, MomentsEncoder
 from hyperood.encoders.features import NodeFeatures
-from hyperood.encoders.tally import Coloring, Tally
+from hyperood.encoders.tally import Coloring, Tally, copies
 from hyperood.manifolds import Euclidean
 
 GRAPHS = [nx.gnp_random_graph(5 + seed % 9, 0.4, seed=seed) for seed in range(40)]
@@ -88,7 +88,7 @@ def test_a_users_network_is_wrapped_saved_and_checked_on_load(network, tmp_path)
 def coloring(*graphs):
     colors, strengths = np.array([node for graph in graphs for node in graph]).T[:, :, None]
     bounds = np.cumsum([0, *map(len, graphs)])
-    return Coloring(bounds, 1000 * colors.astype(np.uint64), strengths.astype(np.float32))
+    return copies(Coloring(bounds, 1000 * colors.astype(np.uint64), strengths.astype(np.float32)))
 
 
 def test_a_tally_multiplies_to_the_shared_copies_weighted_by_rarity():

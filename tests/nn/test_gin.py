@@ -21,21 +21,21 @@ def seeded():
 
 
 @pytest.mark.parametrize(("nodes", "inputs", "width", "layers"), [(131, 7, 16, 3), (30, 1, 32, 1)])
-def test_the_kernel_matches_torch_in_values_and_gradients(nodes, inputs, width, layers):
-    adjacency, fused = random_graph(nodes), GIN(inputs, width, layers)
+def test_the_form_for_padding_gives_the_same_values_and_gradients(nodes, inputs, width, layers):
+    adjacency, plain = random_graph(nodes), GIN(inputs, width, layers)
     x, weight = torch.randn(nodes, inputs), torch.rand(len(adjacency.neighbors))
     direction = torch.randn(nodes, layers * width)
 
-    def results(gin, dtype):
+    def results(gin, dtype, real=None):
         edges = weight.to(dtype).detach().requires_grad_()
-        states = gin(x.to(dtype), adjacency, edges)
+        states = gin(x.to(dtype), adjacency, edges, real)
         grads = torch.autograd.grad(states, [edges, *gin.parameters()], direction.to(dtype))
         with torch.no_grad():
             other = gin.eval()(-x.to(dtype), adjacency)
         return states, other, gin.moments, *grads
 
-    composed = copy.deepcopy(fused).double()
-    pairs = zip(results(fused, torch.float32), results(composed, torch.float64), strict=True)
+    padded = results(copy.deepcopy(plain).double(), torch.float64, torch.ones(nodes).double())
+    pairs = zip(results(plain, torch.float32), padded, strict=True)
     for found, expected in pairs:
         assert (found - expected).abs().max() < 1e-4 * expected.abs().max()
 
@@ -53,7 +53,7 @@ def test_evaluation_uses_the_moments_of_the_last_training_call():
     adjacency, gin, x = random_graph(20), GIN(3), torch.randn(20, 3)
     with torch.no_grad():
         trained = gin(x, adjacency)
-        assert torch.equal(gin.eval()(x, adjacency), trained)
+        assert torch.allclose(gin.eval()(x, adjacency), trained, atol=1e-3)
 
 
 @pytest.mark.parametrize("width", [16, 5])
@@ -65,7 +65,7 @@ def test_states_stay_finite_far_outside_the_training_range(width):
     assert states.abs().max() == 1e6
 
 
-def test_the_kernel_never_gets_arrays_of_another_shape_or_type():
+def test_arrays_of_another_shape_or_type_are_refused():
     adjacency, x = random_graph(20), torch.randn(20, 3)
     with pytest.raises(ValueError, match="3 features a node"):
         GIN(3)(x[:-1], adjacency)

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from hyperood.scoring import CalibrationWarning
 from hyperood.scoring.conformal import alarms, conformal_p_values, discoveries, ood_share
 from hyperood.scoring.metrics import evaluate
-from hyperood.scoring.split import MIN_BANK, split_rows
 
 quick = settings(derandomize=True, max_examples=60, deadline=None)
 
@@ -52,36 +51,6 @@ def test_ood_share_counts_the_missing_large_p_values():
     assert ood_share(np.r_[np.zeros(30), np.linspace(0.001, 1, 70)]) == pytest.approx(0.28)
     assert ood_share(np.array([0.4])) == 0
     assert np.isnan(ood_share(np.array([np.nan])))
-
-
-@quick
-@given(
-    st.lists(st.tuples(st.integers(0, 60), st.integers(0, 40), st.integers(0, 3)), max_size=80),
-    st.sampled_from(["auto", 0, 0.2, 0.9]),
-    st.integers(0, 9),
-)
-def test_a_split_keeps_twins_and_groups_together_and_counts_each_item_once(rows, share, seed):
-    keys, groups, classes = np.array([*rows, *((70 + i, 50 + i, 0) for i in range(5))]).T
-    bank, held = split_rows(keys, share, groups=groups, classes=classes, random_state=seed)
-    assert sorted(keys[np.r_[bank, held]]) == sorted(set(keys))
-    assert len(bank) >= MIN_BANK
-    assert not set(groups[np.isin(keys, keys[bank])]) & set(groups[np.isin(keys, keys[held])])
-    assert set(classes[held]) <= set(classes[bank])
-
-
-@pytest.mark.parametrize("size, held", [(76, 19), (300, 50), (4000, 400)])
-def test_the_automatic_share_is_larger_in_small_sets(size, held):
-    assert len(split_rows(np.arange(size), "auto").calibration) == held
-
-
-def test_missing_groups_tie_nothing_together():
-    groups = [None, "", float("nan"), None] * 25
-    assert len(split_rows(np.arange(100), 0.2, groups=groups).calibration) == 20
-
-
-def test_a_large_bank_is_sampled():
-    bank, held = split_rows(np.arange(1000), 0.1, max_bank=50)
-    assert (len(set(bank) - set(held)), len(held)) == (50, 100)
 
 
 def test_metrics():

@@ -21,7 +21,7 @@ from hyperood.encoders.hgood.score import MAX_NEGATIVES, contrastive_terms
 from hyperood.encoders.hgood.settings import HGOODSettings
 from hyperood.encoders.hgood.training import Progress, Schedule, train
 from hyperood.encoders.hgood.views import HiddenViews, States
-from hyperood.manifolds import rebuild
+from hyperood.manifolds.names import as_manifold
 from hyperood.scoring.views import Views
 
 # Batch normalisation takes its final moments from about this many training nodes.
@@ -36,6 +36,8 @@ class HGOODEncoder(HGOODSettings, GraphEncoder):
         network_: The `HGOODNetwork`.
         hierarchies_: For the structure view and the subgraphs, the prototypes of each level.
     """
+
+    refits = False
 
     @torch.inference_mode(False)
     def fit(self, graphs: Graphs, progress: Progress | None = None) -> Self:
@@ -79,6 +81,10 @@ class HGOODEncoder(HGOODSettings, GraphEncoder):
         )
         self.novelty_ = NodeNovelty.fit(self._first_layers(next(sample.chunks())))
         return self
+
+    def fit_with_progress(self, graphs: Graphs, progress: Progress) -> Self:
+        """As `fit`."""
+        return self.fit(graphs, progress)
 
     def batch_loss(self, batch: Batch, noise: Tensor) -> Tensor:
         """Return the loss of one training batch, given (E,) uniform noise for the edge gate."""
@@ -143,9 +149,7 @@ class HGOODEncoder(HGOODSettings, GraphEncoder):
     def _build(self) -> None:
         """Make the manifold and an untrained network. The caller seeds torch's generator."""
         flat = self.manifold in ("poincare", "lorentz") and not self.curvature
-        self.manifold_ = rebuild(
-            {"kind": "euclidean" if flat else self.manifold, "c": self.curvature}
-        )
+        self.manifold_ = as_manifold("euclidean" if flat else self.manifold, self.curvature)
         inputs = self.features_.width, WALK_STEPS + DEGREE_BINS
         self.network_ = HGOODNetwork(self, self.manifold_, inputs).to(self.device, torch.float32)
 

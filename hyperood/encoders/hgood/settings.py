@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 
+from hyperood.manifolds import Manifold
+
 _LEAST_COUNTS = {"epochs": 0, "batch_size": 2, "width": 1, "layers": 1, "dimension": 2}
 _POSITIVE = ("learning_rate", "clip", "temperature", "gate_temperature", "score_temperature")
 _NOT_NEGATIVE = ("curvature", "alpha", "beta", "drop_penalty", "prototype_weight")
@@ -20,7 +22,8 @@ class HGOODSettings:
             random sample. 0 leaves the network untrained, and None sets no bound.
         batch_size: The most graphs in a step. Large or dense graphs get smaller batches.
         learning_rate: Adam's rate at the first step.
-        manifold: "poincare", "lorentz", "euclidean" or "sphere".
+        manifold: "poincare", "lorentz", "euclidean" or "sphere"; or such an object, which has its
+            own curvature.
         curvature: c, for a curvature of -c. 0 is flat space.
         clip: r, the largest norm before the exponential map (Eq. 15).
         levels: The number of prototypes at each level, finest first.
@@ -31,7 +34,7 @@ class HGOODSettings:
         beta: The weight of superfluous information (Eq. 9).
         drop_penalty: The weight of the share of edges that the gate drops.
         prototype_weight: The weight of the prototype term in Eq. 23; the instance term has 1.
-        width: The width of each GIN layer. Multiples of 16 are fastest on a CPU.
+        width: The width of each GIN layer.
         layers: The depth of each GIN.
         dimension: d, the dimension of the embeddings.
         subgraph: False leaves out the bottleneck extractor.
@@ -45,7 +48,7 @@ class HGOODSettings:
     max_steps: int | None = 400
     batch_size: int = 128
     learning_rate: float = 3e-3
-    manifold: str = "poincare"
+    manifold: Manifold | str = "poincare"
     curvature: float = 0.01
     clip: float = 2.3
     levels: Sequence[int] = (10, 5)

@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from numba import njit
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 from torch import Tensor
 
 from hyperood.data.colors import scramble
 from hyperood.data.graphs import Graphs
-from hyperood.encoders.tally import Coloring, Tally
+from hyperood.encoders.tally import Coloring, Tally, copies
 from hyperood.manifolds import Euclidean, Manifold
 from hyperood.scoring.views import View, Views, concat
 from hyperood.scoring.whitening import Whitener
@@ -99,12 +100,12 @@ class HiddenViews:
         """Learn from a sample of the training graphs, and then from all of them."""
         planes, pooled = Planes.fit(sample, width, torch.Generator().manual_seed(seed)), []
 
-        def colorings() -> Iterator[Coloring]:
+        def counts() -> Iterator[csr_array]:
             for states in parts:
                 pooled.append(_pooled(states, width))
-                yield planes(states)
+                yield copies(planes(states))
 
-        tally = Tally.fit(colorings())
+        tally = Tally.fit(counts())
         return cls(planes, tally, Whitener.fit(torch.cat(pooled), floor=0.05), width)
 
     def __call__(self, parts: Iterable[States], manifold: Manifold) -> Views:
@@ -113,8 +114,9 @@ class HiddenViews:
 
     def _views(self, states: States, manifold: Manifold) -> Views:
         hidden = self.whitener(_pooled(states, self.width))
+        patterns = self.tally(copies(self.planes(states)))
         return {
-            "patterns": View(self.tally(self.planes(states)), manifold, _WEIGHTS["patterns"]),
+            "patterns": View(patterns, manifold, _WEIGHTS["patterns"]),
             "hidden": View(hidden, Euclidean(), _WEIGHTS["hidden"]),
         }
 

@@ -8,8 +8,8 @@ import psutil
 import pytest
 import torch
 
-from hyperood.detectors import workers
-from hyperood.detectors.workers import map_in_order
+from hyperood.batch import workers
+from hyperood.batch.workers import map_in_order
 
 
 def slow_when_even(number):
@@ -70,7 +70,7 @@ def test_a_dead_worker_is_an_error():
 def test_workers_end_when_their_parent_is_killed():
     script = """
 import itertools, os, signal
-from hyperood.detectors.workers import map_in_order
+from hyperood.batch.workers import map_in_order
 for count, _ in enumerate(map_in_order(bytes, itertools.repeat(10**6), 2)):
     if count == 3:
         os.kill(os.getpid(), signal.SIGKILL)

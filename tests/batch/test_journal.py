@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from hyperood.io.journal import Journal, content_digest
+from hyperood.batch.journal import Journal, content_digest
 
 RUN = {"model": "a", "input": "b"}
 TABLE = {"row": np.arange(2), "id": np.array(["a\n", ""], object), "p": np.array([1 / 3, np.nan])}

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 from hyperood.manifolds import Euclidean, PoincareBall, Sphere, cdist, from_half_space, to_manifold
-from hyperood.manifolds.sparse import KeyTable, SparseIndex, sketch
+from hyperood.neighbors.sparse import KeyTable, SparseIndex, sketch
 
 MANIFOLDS = [PoincareBall(c=1.0), PoincareBall(c=0.01), Euclidean(), Sphere()]
 

@@ -14,16 +14,16 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from hyperood import __version__
+from hyperood.batch import feeding
+from hyperood.batch.journal import Journal, content_digest
+from hyperood.batch.workers import map_in_order
 from hyperood.data import Records
-from hyperood.detectors import feeding
-from hyperood.detectors.base import ItemDetector
-from hyperood.detectors.embedding import EmbeddingDetector
-from hyperood.detectors.workers import map_in_order
-from hyperood.io.journal import Journal, content_digest
+from hyperood.detectors.items import ItemDetector
 from hyperood.io.output import Table, check_output, check_table, write_table
 from hyperood.io.sources import PathLike
+from hyperood.manifolds import describe
 from hyperood.scoring import Assessment
+from hyperood.version import __version__
 
 
 @dataclass
@@ -35,12 +35,14 @@ class Summary:
         unreadable: How many of them have an error instead of a score.
         flagged: How many were flagged; None if the model cannot reach the rate that was asked.
         first_error: The first unreadable record's number and reason.
+        known: How many are identical to a training item.
     """
 
     rows: int = 0
     unreadable: int = 0
     flagged: int | None = None
     first_error: str = ""
+    known: int = 0
 
     def add(self, table: Table) -> None:
         """Count a table of results."""
@@ -49,6 +51,7 @@ class Summary:
             self.first_error = f"row {table['row'][failed[0]]}: {table['error'][failed[0]]}"
         self.rows += len(table["row"])
         self.unreadable += len(failed)
+        self.known += int(np.ma.filled(table["known"], 0).sum())
         if np.ma.count(table["ood"]):
             self.flagged = (self.flagged or 0) + int(table["ood"].sum())
 
@@ -79,8 +82,8 @@ def score_chunks(
 
     Yields:
         A dict of (n,) arrays, which `pandas.DataFrame` takes: `row`, `id`, `score`, `p_value`,
-        `ood`, `nearest`, `error` and the kept columns. An unreadable record has its reason under
-        `error`, NaN for its numbers, and a masked `ood`.
+        `ood`, `nearest`, `error`, `known` and the kept columns. An unreadable record has its reason
+        under `error`, NaN for its numbers, and a masked `ood` and `known`.
     """
     if isinstance(source, str | os.PathLike):
         chunks = feeding.read_stream(detector, source, **reading)
@@ -161,10 +164,7 @@ def score_file(
 
 def score_chunk(detector: ItemDetector, alpha: float, records: Records) -> Table:
     """Score one chunk. This is all that a worker does, on one machine or in a cluster."""
-    items = records.items
-    if isinstance(detector, EmbeddingDetector):
-        items = np.stack(items)  # vectors from an iterable come one by one
-    found = detector.assess(items, on_error="keep")
+    found = detector.assess(detector.packer()(records), on_error="keep")
     flags = detector.flag(found.p_values, alpha) if detector.can_flag(alpha) else None
     return result_table(records, found, flags)
 
@@ -180,6 +180,7 @@ def result_table(records: Records, found: Assessment, flags: NDArray[np.bool_] |
         "ood": np.ma.masked_where(np.isnan(found.p_values), ood),
         "nearest": found.nearest,
         "error": found.errors,
+        "known": np.ma.masked_where(found.errors != "", found.known.astype(int)),
     }
     for name, values in records.columns.items():
         while name in table:
@@ -198,13 +199,13 @@ def _score(
     detector.flag(np.zeros(0), alpha)  # warn of an alpha out of reach once, and before the work
     score, params = partial(score_chunk, detector, alpha), detector.get_params()
     if scheduler is not None:
-        from hyperood.detectors.distributed import map_on_cluster
+        from hyperood.batch.distributed import map_on_cluster
 
         return map_on_cluster(score, chunks, scheduler)
     if torch.device(params["device"]).type == "cpu":
         return map_in_order(score, chunks, workers)
-    if "standardize" in params:  # the GPU stays with this process, and the workers only parse
-        chunks = map_in_order(partial(feeding.parsed, params["standardize"]), chunks, workers)
+    # The GPU stays with this process, and the workers only parse.
+    chunks = map_in_order(partial(feeding.parsed, detector.packer()), chunks, workers)
     return map(score, chunks)
 
 
@@ -229,9 +230,11 @@ def _is_stream(path: PathLike | None) -> bool:
 
 def _model_digest(detector: ItemDetector) -> str:
     def digest(value: Any) -> str:
+        if isinstance(value, torch.nn.Module):  # a manifold
+            return json.dumps(describe(value))
         array = np.asarray(value.detach().cpu() if isinstance(value, torch.Tensor) else value)
         data = repr(array.tolist()).encode() if array.dtype == object else array.tobytes()
         return hashlib.sha256(data).hexdigest()
 
-    state = [detector.get_params().get("standardize"), detector.get_state()]
+    state = [getattr(detector.packer(), "keywords", None), detector.get_state()]
     return hashlib.sha256(json.dumps(state, default=digest).encode()).hexdigest()

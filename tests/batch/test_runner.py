@@ -17,7 +17,7 @@ from hyperood import (
     score_chunks,
     score_file,
 )
-from hyperood.detectors import feeding, runner
+from hyperood.batch import feeding, runner
 from hyperood.detectors.graph import FAST_ENCODERS
 from hyperood.encoders.hgood import HGOODEncoder
 

@@ -1,0 +1,1 @@
+"""Score inputs of any size: chunks, workers, resuming and Dask."""
