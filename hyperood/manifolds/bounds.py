@@ -6,22 +6,37 @@ the product a lower bound in any precision. A search can then discard targets in
 still be exact.
 """
 
+import functools
+
 import torch
 from torch import Tensor
 
 from hyperood.manifolds.charts import Chart, Located, norm
 
-# On AMD processors oneDNN is twice as fast as the MKL behind `torch.mm`, which leaves AVX-512 idle.
-_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in (
-    "AVX2",
-    "AVX512",
-)
+
+def _onednn_product(a: Tensor, b: Tensor) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(a, b, None, "none", [], "")
+
+
+@functools.cache
+def _has_onednn() -> bool:
+    """Whether torch's private oneDNN operator is there, and still gives a bᵀ.
+
+    On AMD processors it is twice as fast as the MKL behind `torch.mm`, which leaves AVX-512 idle.
+    """
+    if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
+        return False
+    a = torch.arange(6, dtype=torch.float32, device="cpu").view(2, 3)
+    try:
+        return _onednn_product(a, a[:1]).tolist() == [[5], [14]]
+    except (AttributeError, RuntimeError, TypeError):
+        return False
 
 
 def product(a: Tensor, b: Tensor) -> Tensor:
     """a bᵀ in the precision of the inputs, whatever autocast asks for."""
-    if _ONEDNN and a.is_cpu and a.dtype == torch.float32 and a.numel() * len(b) >= 2**22:
-        return torch.ops.mkldnn._linear_pointwise(a, b, None, "none", [], "")
+    if a.is_cpu and a.dtype == torch.float32 and a.numel() * len(b) >= 2**22 and _has_onednn():
+        return _onednn_product(a, b)
     return torch.mm(a, b.T, out=a.new_empty(len(a), len(b)))
 
 

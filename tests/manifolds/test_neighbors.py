@@ -1,7 +1,17 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 
-from hyperood.manifolds import Euclidean, NeighborIndex, PoincareBall, cdist, nearest, to_manifold
+from hyperood.manifolds import (
+    Euclidean,
+    NeighborIndex,
+    PoincareBall,
+    bounds,
+    cdist,
+    nearest,
+    to_manifold,
+)
 from tests.manifolds.spaces import Space, in_spaces
 
 
@@ -87,3 +97,13 @@ def test_no_queries():
     bank = to_manifold(torch.ones(4, 2), PoincareBall(c=1.0))
     distances, indices = nearest(bank[:0], bank, PoincareBall(c=1.0), 2)
     assert distances.shape == indices.shape == (0, 2)
+
+
+@pytest.mark.parametrize("operators", [{}, {"_linear_pointwise": lambda a, b, *rest: -a @ b.T}])
+def test_the_search_survives_a_missing_or_changed_onednn_operator(monkeypatch, operators):
+    space = Space("poincare", dtype=torch.float32, dim=32)
+    x, bank = space.points(200), space.points(1000)
+    expected = nearest(x, bank, space.manifold, 2)
+    monkeypatch.setattr(torch.ops, "mkldnn", SimpleNamespace(**operators))
+    monkeypatch.setattr(bounds, "_has_onednn", bounds._has_onednn.__wrapped__)
+    assert all(map(torch.equal, nearest(x, bank, space.manifold, 2), expected))
