@@ -23,9 +23,11 @@ from hyperood.manifolds.maps import (
 )
 from hyperood.manifolds.midpoints import midpoint
 from hyperood.manifolds.neighbors import NeighborIndex, nearest
+from hyperood.manifolds.trees import Hyperbolicity, delta_hyperbolicity, embed_tree
 
 __all__ = [
     "Euclidean",
+    "Hyperbolicity",
     "Lorentz",
     "Manifold",
     "ManifoldParameter",
@@ -34,8 +36,10 @@ __all__ = [
     "Sphere",
     "as_points",
     "cdist",
+    "delta_hyperbolicity",
     "describe",
     "distance",
+    "embed_tree",
     "from_half_space",
     "from_klein",
     "from_poincare",

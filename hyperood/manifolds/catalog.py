@@ -32,7 +32,7 @@ def chart_of(manifold: geoopt.Manifold) -> Chart | None:
     """The chart of a known manifold, or None for one that needs the generic path."""
     # Exact types only: a subclass may have another metric.
     kind = type(manifold)
-    if kind in (PoincareBall, Lorentz, Euclidean, Sphere):
+    if kind in (PoincareBall, Lorentz, Euclidean):
         return manifold.chart
     if kind in (geoopt.PoincareBall, geoopt.PoincareBallExact):
         return BallChart(manifold.c.double().rsqrt())
@@ -40,7 +40,7 @@ def chart_of(manifold: geoopt.Manifold) -> Chart | None:
         return LorentzChart(manifold.k.double().sqrt())
     if kind is geoopt.Euclidean and manifold.ndim <= 1:
         return Chart()
-    if kind in (geoopt.Sphere, geoopt.SphereExact) and manifold.projector is None:
+    if kind in (Sphere, geoopt.Sphere, geoopt.SphereExact) and manifold.projector is None:
         return SphereChart()
     if not isinstance(manifold, geoopt.Manifold):
         raise ValueError(f"expected a manifold such as PoincareBall(c=1.0), not {manifold!r}")
@@ -67,10 +67,19 @@ def rebuild(description: Mapping[str, Any]) -> geoopt.Manifold:
     return _KINDS[kind][1](description.get("c", 1.0))
 
 
+def readable(x: Tensor) -> bool:
+    """Whether values can be read without stalling an accelerator or breaking a compiled graph."""
+    return x.is_cpu and not torch.compiler.is_compiling()
+
+
+def as_tensor(x: Any) -> Tensor:
+    """An array as a tensor, copied only if torch cannot share it."""
+    return x if isinstance(x, Tensor) else torch.from_numpy(np.require(x, None, ("C", "W", "E")))
+
+
 def as_rows(x: Any, name: str, axes: int = 2) -> Tensor:
     """An array or tensor as a floating-point tensor with one row for each item."""
-    if not isinstance(x, Tensor):
-        x = torch.from_numpy(np.require(x, None, ("C", "W", "E")))  # copy what torch cannot share
+    x = as_tensor(x)
     if x.ndim != axes:
         raise ValueError(
             f"{name} needs {axes} axes, with one row for each point, but has shape {tuple(x.shape)}"
@@ -85,7 +94,7 @@ def as_points(x: Any, manifold: geoopt.Manifold, name: str = "x", *, sync: bool 
         x: An array or tensor, (n, d).
         manifold: Any geoopt manifold.
         name: What to call x in an error.
-        sync: If false, values on an accelerator go unchecked, so that the host does not wait.
+        sync: If false, values go unchecked on an accelerator and under `torch.compile`.
 
     Returns:
         x as a floating-point tensor.
@@ -95,7 +104,7 @@ def as_points(x: Any, manifold: geoopt.Manifold, name: str = "x", *, sync: bool 
     """
     chart = chart_of(manifold)
     x = as_rows(x, name, 1 + max(manifold.ndim, 1))
-    if not (sync or x.is_cpu):
+    if not (sync or readable(x)):
         return x
     values = x.detach()
     if chart is None:

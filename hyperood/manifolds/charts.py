@@ -173,11 +173,14 @@ class BallChart(Chart):
         minkowski_norm = (weight**2 + mass * spread / self.radius**2).sqrt()
         return mean * (mass / (mass - weight + minkowski_norm))
 
-    def add(self, p: Tensor, q: Tensor) -> Tensor:
-        """Möbius addition of Poincaré coordinates, arranged so that (−p) ⊕ p is exactly zero."""
+    def add(self, p: Tensor, q: Tensor, room_q: Tensor | None = None) -> Tensor:
+        """Möbius addition of Poincaré coordinates, arranged so that (−p) ⊕ p is exactly zero.
+
+        `room_q` is 1 − c‖q‖², where that is known to more digits than q holds.
+        """
         total = p + q
         gap = dot(total, total) / self.radius**2
-        room_p, room_q = 2 / self.scale(p), 2 / self.scale(q)
+        room_p, room_q = 2 / self.scale(p), 2 / self.scale(q) if room_q is None else room_q
         return (room_p * total + gap * p) / (room_p * room_q + gap)
 
 

@@ -13,8 +13,10 @@ class Euclidean(Charted, geoopt.Euclidean):
 
     chart = Chart()
 
-    def __init__(self) -> None:
-        super().__init__(ndim=1)
+    def __init__(self, ndim: int = 1) -> None:
+        if ndim != 1:
+            raise ValueError(f"points are vectors here; use geoopt.Euclidean for ndim={ndim}")
+        super().__init__(ndim)
 
 
 class Sphere(Charted, geoopt.Sphere):
@@ -22,8 +24,8 @@ class Sphere(Charted, geoopt.Sphere):
 
     chart = SphereChart()
 
-    def __init__(self) -> None:
-        super().__init__()
+    def _project_on_subspace(self, x: Tensor) -> Tensor:
+        return x if self.projector is None else x @ self.projector.to(x).mT
 
     @in_float64
     def expmap(self, x: Tensor, u: Tensor) -> Tensor:

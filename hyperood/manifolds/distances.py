@@ -7,7 +7,13 @@ import torch
 from geoopt import Manifold
 from torch import Tensor
 
-from hyperood.manifolds.catalog import as_points, block_rows, chart_of, require_same_width
+from hyperood.manifolds.catalog import (
+    as_points,
+    as_tensor,
+    block_rows,
+    chart_of,
+    require_same_width,
+)
 from hyperood.manifolds.charts import Chart, norm, result_dtype
 
 # A float64 Gram matrix gives ‖p − q‖² to about 1e-16 ‖p‖². Below this share of ‖p‖², that is
@@ -23,20 +29,47 @@ def cdist(x: Any, y: Any, manifold: Manifold) -> Tensor:
     Near pairs and points near the rim keep their digits. d(x, x) is 0, with a gradient of 0.
 
     Args:
-        x: Points, (n, d).
-        y: Points, (m, d).
+        x: Points, (..., n, d).
+        y: Points, (..., m, d). The leading axes broadcast, as in `torch.cdist`.
         manifold: Any geoopt manifold.
 
     Returns:
-        Distances, (n, m), in float64 if either input is and otherwise in float32.
+        Distances, (..., n, m), in float64 if either input is and otherwise in float32.
     """
-    x, y = as_points(x, manifold, sync=False), as_points(y, manifold, "y", sync=False)
-    require_same_width(x, y)
     chart = chart_of(manifold)
+    x, y, batch = _stacks(as_tensor(x), as_tensor(y), manifold)
+    dtype = result_dtype(x, y)
     if chart is None:
-        return generic_cdist(x, y, manifold)
-    (p, s), (q, t), dtype = chart.locate(x), chart.locate(y), result_dtype(x, y)
-    return _PairwiseDistance.apply(p, q, chart.radius, s.detach(), t.detach(), chart, dtype)
+        result = x.new_empty(len(x), x.shape[1], y.shape[1], dtype=dtype)
+        for number, pair in enumerate(zip(x, y, strict=True)):
+            result[number] = generic_cdist(*pair, manifold)
+    elif torch.compiler.is_compiling():
+        (p, s), (q, t) = chart.locate(x), chart.locate(y)
+        result = chart.arc(_gaps(p, q, _NEAR[dtype]) * s.sqrt() * t.sqrt().mT).to(dtype)
+    else:
+        (p, s), (q, t) = chart.locate(x), chart.locate(y)
+        result = _PairwiseDistance.apply(p, q, chart.radius, s.detach(), t.detach(), chart, dtype)
+    return result.view(*batch, *result.shape[1:])
+
+
+def _stacks(x: Tensor, y: Tensor, manifold: Manifold) -> tuple[Tensor, Tensor, torch.Size]:
+    """Checked points with one leading axis, (b, n, d) and (b, m, d), and the axes that it joins."""
+    axes = 1 + max(manifold.ndim, 1)
+    rows = [
+        as_points(z.flatten(0, -axes) if z.ndim > axes else z, manifold, name, sync=False)
+        for z, name in ((x, "x"), (y, "y"))
+    ]
+    require_same_width(rows[0], rows[1])
+    batch = x.shape[:-axes]
+    if batch != y.shape[:-axes]:
+        try:
+            batch = torch.broadcast_shapes(batch, y.shape[:-axes])
+        except RuntimeError:
+            shapes = f"{tuple(x.shape)} and {tuple(y.shape)}"
+            raise ValueError(f"the leading axes of x and y do not broadcast: {shapes}") from None
+    x, y = (z.expand(*batch, *z.shape[-axes:]) if batch else z for z in (x, y))
+    x, y = (z.reshape(math.prod(batch), *z.shape[-axes:]) for z in (x, y))
+    return x, y, batch
 
 
 def distance(x: Any, y: Any, manifold: Manifold) -> Tensor:
@@ -88,21 +121,42 @@ def pair_squares(p: Tensor, q: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
 
 
 def _all_squares(p: Tensor, q: Tensor, near: float) -> tuple[Tensor, bool]:
-    """‖p − q‖² for all pairs, and whether all are known to be `_APART`."""
+    """‖p − q‖² for all pairs, (b, n, m), and whether all are known to be `_APART`."""
     # Looking for near pairs would make the host wait for an accelerator, and break a CUDA graph.
-    small = p.numel() * len(q) <= 2**24
+    small = p.numel() * q.shape[1] <= 2**24
     if p.is_cpu or not (small or (p.is_cuda and torch.cuda.is_current_stream_capturing())):
         p_square = norm(p).square_()
-        squares = (p_square + norm(q).square_().T).addmm_(p, q.T, alpha=-2)
+        squares = (p_square + norm(q).square_().mT).baddbmm_(p, q.mT, alpha=-2)
         p_square.add_(1e-15)  # so that squares too small for float32 never count as apart
-        closest = float((squares.amin(1, keepdim=True) / p_square).min()) if squares.numel() else 1
+        closest = float((squares.amin(2, keepdim=True) / p_square).min()) if squares.numel() else 1
         if closest > near:
             return squares, closest > _APART
         close = squares <= near * p_square
         if close.count_nonzero() <= close.numel() // 4:
-            rows, columns = close.nonzero(as_tuple=True)
-            return squares.index_put_((rows, columns), pair_squares(p, q, rows, columns)), False
+            stack, rows, columns = pairs = close.nonzero(as_tuple=True)
+            rows, columns = rows + stack * p.shape[1], columns + stack * q.shape[1]
+            exact = pair_squares(p.flatten(0, 1), q.flatten(0, 1), rows, columns)
+            return squares.index_put_(pairs, exact), False
     return torch.cdist(p, q, compute_mode="donot_use_mm_for_euclid_dist").square_(), False
+
+
+# The search for near pairs branches on values, so `torch.compile` gets it as one opaque operator.
+@torch.library.custom_op("hyperood::gaps", mutates_args=())
+def _gaps(p: Tensor, q: Tensor, near: float) -> Tensor:
+    return _all_squares(p, q, near)[0].sqrt_()
+
+
+def _gaps_backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
+    p, q, gaps = ctx.saved_tensors
+    slope = grad / gaps.where(gaps > 0, math.inf)
+    return p * slope.sum(2)[..., None] - slope @ q, q * slope.sum(1)[..., None] - slope.mT @ p, None
+
+
+_gaps.register_fake(lambda p, q, near: p.new_empty(*p.shape[:2], q.shape[1]))
+_gaps.register_autograd(
+    _gaps_backward,
+    setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs[:2], output),
+)
 
 
 class _PairwiseDistance(torch.autograd.Function):
@@ -127,7 +181,7 @@ class _PairwiseDistance(torch.autograd.Function):
         v, apart = _all_squares(p, q, _NEAR[dtype])
         if chart.sign < 0:
             v, s, t = (part.to(dtype) if apart else part for part in (v, s, t))
-            v.mul_(s / (2 * radius**2)).mul_(t.T)
+            v.mul_(s / (2 * radius**2)).mul_(t.mT)
             sine = (v + 2).sqrt_().mul_(v.sqrt())
             result = (v + sine).log1p_().mul_(radius)
         elif chart.sign > 0:
@@ -156,17 +210,17 @@ class _PairwiseDistance(torch.autograd.Function):
         outward_p = outward_q = 0.0
         if ctx.chart.sign < 0:
             stretch = slope * v
-            by_row, by_column = stretch.sum(1, keepdim=True), stretch.sum(0)[:, None]
+            by_row, by_column = stretch.sum(2)[..., None], stretch.sum(1)[..., None]
             s_over_r, t_over_r = s / radius, t / radius
             outward_p, outward_q = by_row * s_over_r, by_column * t_over_r
-            slope.mul_(s_over_r).mul_(t.T)
+            slope.mul_(s_over_r).mul_(t.mT)
             if needs[2]:
                 angles = (v + sine.nan_to_num(posinf=0)).log1p_().mul_(grad).sum()
                 grads[2] = angles - (by_row * (s - 1)).sum() - (by_column * (t - 1)).sum()
         if needs[0]:
-            grads[0] = (p * slope.sum(1, keepdim=True).add_(outward_p)).addmm_(slope, q, alpha=-1)
+            grads[0] = (p * slope.sum(2)[..., None].add_(outward_p)).baddbmm_(slope, q, alpha=-1)
         if needs[1]:
-            grads[1] = (q * slope.sum(0)[:, None].add_(outward_q)).addmm_(slope.T, p, alpha=-1)
+            grads[1] = (q * slope.sum(1)[..., None].add_(outward_q)).baddbmm_(slope.mT, p, alpha=-1)
         return tuple(grads)
 
 
@@ -177,7 +231,8 @@ def _differentiable_gradients(
     # Views keep the partial derivatives apart, though p may be q or depend on the radius.
     inputs: list[Any] = [x.view_as(x) if isinstance(x, Tensor) else x for x in (p, q, chart.radius)]
     p, q, chart = inputs[0], inputs[1], type(chart)(inputs[2])
-    result = chart.arc(norm(p[:, None] - q)[..., 0] * (chart.scale(p) * chart.scale(q).T).sqrt())
+    gaps = norm(p[:, :, None] - q[:, None])[..., 0]
+    result = chart.arc(gaps * (chart.scale(p) * chart.scale(q).mT).sqrt())
     wanted = [x for x, needed in zip(inputs, needs, strict=False) if needed]
     grads = iter(torch.autograd.grad(result, wanted, grad.double(), create_graph=True))
     return tuple(next(grads) if needed else None for needed in needs)

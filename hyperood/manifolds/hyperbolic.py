@@ -12,6 +12,15 @@ from hyperood.manifolds.base import Charted, in_float64
 from hyperood.manifolds.charts import SATURATION, TINY, BallChart, LorentzChart, dot, norm
 
 
+def _positive(name: str, value: float | Tensor) -> float:
+    number = value.item() if isinstance(value, Tensor) else value
+    if not isinstance(number, Real) or not 0 < float(number) < math.inf:
+        raise ValueError(
+            f"{name} must be a positive number, not {number!r}; use Euclidean() for flat space"
+        )
+    return float(number)
+
+
 class Hyperbolic(Charted, geoopt.Manifold):
     """The curvature and the Möbius operations, which both models share."""
 
@@ -19,13 +28,10 @@ class Hyperbolic(Charted, geoopt.Manifold):
     _c: float
     log_c: nn.Parameter | None
 
-    def __init__(self, *, c: float | Tensor = 1.0, learnable: bool = False) -> None:
+    def __init__(self, c: float | Tensor = 1.0, learnable: bool = False) -> None:
         # geoopt's constructors would store the curvature in float32, through a softplus.
         geoopt.Manifold.__init__(self)
-        number = c.item() if isinstance(c, Tensor) else c
-        if not isinstance(number, Real) or not 0 < float(number) < math.inf:
-            raise ValueError(f"c must be a positive number, not {number!r}; use Euclidean() for 0")
-        self._c = float(number)
+        self._c = _positive("c", c)
         log_c = torch.tensor(math.log(self._c), dtype=torch.float64)
         self.log_c = nn.Parameter(log_c) if learnable else None
 
@@ -133,8 +139,11 @@ class PoincareBall(Hyperbolic, geoopt.PoincareBall):
     def expmap(self, x: Tensor, u: Tensor, dtype: torch.dtype) -> Tensor:
         """x ⊕ exp₀(λₓ u / 2)."""
         chart = self.chart
-        step = self._exp0(u * (chart.scale(x) / 2), torch.float64)
-        return chart.points(chart.add(x, step), dtype)
+        length = norm(u).clamp_min(TINY)
+        angle = length * chart.scale(x) / (2 * chart.radius)
+        # A step across the ball lies too near the rim for its coordinates to give its room.
+        room = angle.clamp_max(4 * SATURATION[dtype]).cosh() ** -2
+        return chart.points(chart.add(x, u * (chart.radius * angle.tanh() / length), room), dtype)
 
     @in_float64
     def logmap(self, x: Tensor, y: Tensor) -> Tensor:
@@ -163,11 +172,25 @@ class Lorentz(Hyperbolic, geoopt.Lorentz):
     """The hyperboloid of curvature −c. A point of dimension d has d + 1 coordinates, time first.
 
     Args:
-        c: The size of the curvature, tested from 1e-8 to 100. geoopt's `k` is 1/c.
+        k: The squared radius 1/c, which geoopt's `Lorentz` takes. Give this or `c`.
         learnable: Whether log c is a parameter.
+        c: The size of the curvature, tested from 1e-8 to 100. The default is 1.
     """
 
     chart_type = LorentzChart
+
+    def __init__(
+        self,
+        k: float | Tensor | None = None,
+        learnable: bool = False,
+        *,
+        c: float | Tensor | None = None,
+    ) -> None:
+        if k is not None:
+            if c is not None:
+                raise ValueError("give the curvature as c or as k = 1/c, not both")
+            c = 1 / _positive("k", k)
+        super().__init__(1.0 if c is None else c, learnable)
 
     @property
     def k(self) -> Tensor:
@@ -182,27 +205,37 @@ class Lorentz(Hyperbolic, geoopt.Lorentz):
         return chart.complete(x[..., 1:] / (norm(x[..., 1:]) / limit).clamp_min(1))
 
     @in_float64
-    def proju(self, x: Tensor, u: Tensor) -> Tensor:
-        """Recompute the time coordinate of u, so that it is tangent at x."""
-        x, u = torch.broadcast_tensors(x[..., 1:], u[..., 1:])
-        return torch.cat([dot(x, u) / self.chart.time(x), u], -1)
+    def proju(self, x: Tensor, v: Tensor, dtype: torch.dtype) -> Tensor:
+        """v + c ⟨x, v⟩ x, the part of v that is tangent at x."""
+        return self._project(x, v, dtype)
 
     @in_float64
     def egrad2rgrad(self, x: Tensor, u: Tensor) -> Tensor:
         """The Riemannian gradient from the Euclidean one."""
         x = self.chart.complete(x[..., 1:])
-        return self.proju(x, u + x * (dot(x, u) / self.chart.radius**2))
+        return self._tangent(x, u + x * (dot(x, u) / self.chart.radius**2))
 
     @in_float64
-    def inner(self, x: Tensor, u: Tensor, v: Tensor | None = None, keepdim: bool = False) -> Tensor:
-        """The Minkowski product of tangent vectors at x, split along and across x.
+    def inner(
+        self,
+        x: Tensor | None,
+        u: Tensor,
+        v: Tensor | None = None,
+        keepdim: bool = False,
+        dtype: torch.dtype = torch.float64,
+    ) -> Tensor:
+        """The Minkowski product −u₀v₀ + u₁v₁ + … of any two vectors.
 
-        The split leaves no difference of large numbers, so a squared norm is never negative.
+        x may be None. It only serves to keep the digits of vectors that are tangent there.
         """
-        x, u, v = x[..., 1:], u[..., 1:], (u if v is None else v)[..., 1:]
-        time = self.chart.time(x)
-        shrink = x / (time * (time + self.chart.radius))
-        return dot(u - shrink * dot(x, u), v - shrink * dot(x, v))
+        v = u if v is None else v
+        product = dot(u[..., 1:], v[..., 1:]) - u[..., :1] * v[..., :1]
+        if x is None or torch.broadcast_shapes(x[..., :1].shape, product.shape) != product.shape:
+            return product
+        with torch.no_grad():
+            tangent = (self._excess(x, u, dtype) == 0) & (self._excess(x, v, dtype) == 0)
+            value = self._metric(x, u, v).where(tangent, product)
+        return value + (product - product.detach())
 
     @in_float64
     def expmap0(self, u: Tensor, dtype: torch.dtype) -> Tensor:
@@ -215,9 +248,12 @@ class Lorentz(Hyperbolic, geoopt.Lorentz):
         return nn.functional.pad(2 * self.chart.log0(y), (1, 0))
 
     @in_float64
-    def expmap(self, x: Tensor, u: Tensor, dtype: torch.dtype) -> Tensor:
-        """cosh(√c‖u‖) x + sinh(√c‖u‖) u / (√c‖u‖)."""
-        angle = self.inner(x, u, keepdim=True).clamp_min(TINY).sqrt() / self.chart.radius
+    def expmap(
+        self, x: Tensor, u: Tensor, norm_tan: bool = True, dtype: torch.dtype = torch.float64
+    ) -> Tensor:
+        """cosh(√c‖u‖) x + sinh(√c‖u‖) u / (√c‖u‖). With `norm_tan`, `proju` is applied first."""
+        u = self._project(x, u, dtype) if norm_tan else u
+        angle = self._metric(x, u, u).clamp_min(TINY).sqrt() / self.chart.radius
         reach = angle.clamp_max(4 * SATURATION[dtype])
         return self.projx((reach.cosh() * x + (reach.sinh() / angle) * u).to(dtype))
 
@@ -230,12 +266,35 @@ class Lorentz(Hyperbolic, geoopt.Lorentz):
         chord = chart.chord(x, y)
         angle = chart.arc(chord.clamp_min(TINY)) / chart.radius
         toward = y - x - x * (chord / chart.radius) ** 2 / 2
-        return self.proju(x, toward * (angle / angle.sinh()))
+        return self._tangent(x, toward * (angle / angle.sinh()))
 
     @in_float64
     def transp(self, x: Tensor, y: Tensor, v: Tensor) -> Tensor:
         """Parallel transport of v from x to y, which keeps its norm."""
         chart = self.chart
         half_square = chart.chord(x, y) ** 2 / 2
-        along = self.inner(x, y - x - x * (half_square / chart.radius**2), v, keepdim=True)
-        return self.proju(y, v + (x + y) * (along / (2 * chart.radius**2 + half_square)))
+        along = self._metric(x, y - x - x * (half_square / chart.radius**2), v)
+        return self._tangent(y, v + (x + y) * (along / (2 * chart.radius**2 + half_square)))
+
+    def _tangent(self, x: Tensor, u: Tensor) -> Tensor:
+        """The tangent vector at x that has the space coordinates of u."""
+        x, u = torch.broadcast_tensors(x[..., 1:], u[..., 1:])
+        return torch.cat([dot(x, u) / self.chart.time(x), u], -1)
+
+    def _excess(self, x: Tensor, u: Tensor, dtype: torch.dtype) -> Tensor:
+        """How far the time coordinate of u is above a tangent's, or 0 where that is rounding."""
+        excess = u[..., :1] - dot(x[..., 1:], u[..., 1:]) / self.chart.time(x[..., 1:])
+        rounding = excess.abs() <= 8 * torch.finfo(dtype).eps * norm(u)
+        return excess - excess.detach() * rounding
+
+    def _project(self, x: Tensor, u: Tensor, dtype: torch.dtype) -> Tensor:
+        # ⟨x, u⟩ is −time × excess. Far out, rounding in it would swamp a u that is already tangent.
+        product = -self.chart.time(x[..., 1:]) * self._excess(x, u, dtype)
+        return self._tangent(x, u + x * (product / self.chart.radius**2))
+
+    def _metric(self, x: Tensor, u: Tensor, v: Tensor) -> Tensor:
+        """The product of tangent vectors, split along and across x so that nothing cancels."""
+        x, u, v = x[..., 1:], u[..., 1:], v[..., 1:]
+        time = self.chart.time(x)
+        shrink = x / (time * (time + self.chart.radius))
+        return dot(u - shrink * dot(x, u), v - shrink * dot(x, v))

@@ -7,7 +7,7 @@ import torch
 from geoopt import Manifold
 from torch import Tensor
 
-from hyperood.manifolds.catalog import as_points, as_rows, chart_of, require_finite
+from hyperood.manifolds.catalog import as_points, as_rows, chart_of, readable, require_finite
 from hyperood.manifolds.charts import TINY, BallChart, dot, norm, result_dtype
 from hyperood.manifolds.hyperbolic import PoincareBall
 
@@ -35,7 +35,7 @@ def to_manifold(z: Any, manifold: Manifold, clip: float | None = None) -> Tensor
         origin = _origin(z, manifold)
         z = manifold.proju(origin, z)
     length = torch.linalg.vector_norm(z, dim=axes, keepdim=True).clamp_min(TINY)
-    if z.is_cpu and not math.isfinite(length.detach().sum()):
+    if readable(z) and not math.isfinite(length.detach().sum()):
         require_finite(length, "z")
     clipped = length if clip is None else length.clamp_max(clip)
     if chart is None:
@@ -69,20 +69,21 @@ def _metric_norm(origin: Tensor, u: Tensor, manifold: Manifold) -> Tensor:
     return square.clamp_min(1e-30).sqrt()
 
 
-def _hyperbolic_chart(manifold: Manifold) -> BallChart:
+def hyperbolic_chart(manifold: Manifold) -> BallChart:
+    """The chart of a ball or hyperboloid. Any other manifold is refused."""
     chart = chart_of(manifold)
     if not isinstance(chart, BallChart):
-        raise ValueError(f"this conversion needs a PoincareBall or Lorentz, not the {manifold}")
+        raise ValueError(f"this needs a PoincareBall or Lorentz, not the {manifold}")
     return chart
 
 
 def _ball_coordinates(x: Any, manifold: Manifold) -> tuple[Tensor, float | Tensor, torch.dtype]:
-    chart, x = _hyperbolic_chart(manifold), as_points(x, manifold)
+    chart, x = hyperbolic_chart(manifold), as_points(x, manifold)
     return chart.coordinates(x), chart.radius, result_dtype(x)
 
 
 def _inside_ball(x: Any, manifold: Manifold) -> tuple[Tensor, BallChart]:
-    chart = _hyperbolic_chart(manifold)
+    chart = hyperbolic_chart(manifold)
     c = torch.as_tensor(chart.radius, dtype=torch.float64) ** -2
     return as_points(x, PoincareBall(c=c)), chart
 
@@ -137,7 +138,7 @@ def from_half_space(x: Any, height: Any, manifold: Manifold) -> Tensor:
     Returns:
         Points of dimension d + 1.
     """
-    chart, x, height = _hyperbolic_chart(manifold), as_rows(x, "x"), as_rows(height, "height", 1)
+    chart, x, height = hyperbolic_chart(manifold), as_rows(x, "x"), as_rows(height, "height", 1)
     if len(height) != len(x) or not (height > 0).all():
         raise ValueError(f"height must hold one positive number for each of the {len(x)} rows of x")
     dtype, x, height = result_dtype(x), x.double(), height.double()[:, None]

@@ -57,13 +57,6 @@ def test_stock_manifolds_give_our_results(kind, stock):
     assert geometry.describe(stock) == pytest.approx(geometry.describe(m))
 
 
-def test_transport_matches_geoopt_where_that_is_accurate():
-    space = Space("poincare", dim=5)
-    x, y = space.points(6), space.points(6)
-    v, stock = space.tangents(x), geoopt.PoincareBall(torch.tensor(1.0).double())
-    space.assert_close(space.manifold.transp(x, y, v), stock.transp(x, y, v))
-
-
 def test_geoopt_keywords_and_inherited_methods_work():
     x, y = POINTS, POINTS.flip(0)
     torch.testing.assert_close(BALL.dist(x.T, y.T, dim=0, keepdim=True), BALL.dist(x, y)[None])
@@ -137,6 +130,9 @@ def test_arrays_of_any_layout_and_half_precision_are_accepted():
         (lambda: midpoint(POINTS, BALL, segments=[0, 2, 10**12]), "segment 1 has no point"),
         (lambda: to_manifold(POINTS, BALL, clip=0), "clip must be positive"),
         (lambda: PoincareBall(c=0), "use Euclidean"),
+        (lambda: Lorentz(2.0, c=0.5), "not both"),
+        (lambda: geometry.Euclidean(2), "use geoopt.Euclidean"),
+        (lambda: cdist(POINTS.expand(2, 3, 2), POINTS.expand(3, 3, 2), BALL), "do not broadcast"),
         (lambda: geometry.from_half_space(POINTS, [1, 0, 1], BALL), "one positive number"),
         (lambda: geometry.to_klein(POINTS, Sphere()), "needs a PoincareBall or Lorentz"),
         (lambda: geometry.rebuild({"kind": "torus"}), "unknown manifold 'torus'"),

@@ -73,6 +73,28 @@ def test_distance_is_a_metric_that_isometries_keep(space):
     space.assert_close(distance(x, x.roll(-1, 0), m)[:-1], d.diagonal(1))
 
 
+@in_spaces(examples=1)
+def test_leading_axes_of_cdist_broadcast(space):
+    m, x, y = space.manifold, space.points(12).requires_grad_(), space.points(15)
+    y[7] = x[1].detach()
+    x_stacks, y_stacks = x.view(2, 1, 6, -1), y.requires_grad_().view(3, 5, -1)
+    together = cdist(x_stacks, y_stacks, m)
+    apart = torch.stack([torch.stack([cdist(a[0], b, m) for b in y_stacks]) for a in x_stacks])
+    assert together[0, 1, 1, 2] == 0
+    results = [(d, *torch.autograd.grad(d.sum(), [x, y])) for d in (together, apart)]
+    for ours, expected in zip(*results, strict=True):
+        space.assert_close(ours, expected, unit=expected.abs().max().item())
+
+
+@pytest.mark.parametrize("c", [0.01, 1.0, 100.0])
+def test_expmap_reaches_the_far_side_of_the_ball(c):
+    space = Space("poincare", c)
+    z = 8 * space.radius * torch.nn.functional.normalize(space.normal(20, 3))
+    m, (x, y) = space.manifold, to_manifold(z, space.manifold).chunk(2)
+    assert m.dist(x, y).min() > 25 * space.radius
+    assert m.dist(m.expmap(x, m.logmap(x, y)), y).max() < 0.05 * space.radius
+
+
 @in_spaces((*HYPERBOLIC, "euclidean"))
 def test_a_vector_lands_at_twice_its_clipped_norm(space):
     m, z, clip = space.manifold, space.vectors(8), space.radius / 2
