@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from hyperood.manifolds import Manifold, cdist, distance
+from hyperood.manifolds.catalog import readable
 
 
 def info_nce(
@@ -37,26 +38,79 @@ def info_nce(
 
 
 def prototype_nce(
-    x: Tensor, prototypes: Tensor, targets: Tensor, manifold: Manifold, temperature: float = 0.2
+    x: Tensor,
+    prototypes: Tensor,
+    targets: Tensor,
+    manifold: Manifold,
+    temperature: float = 0.2,
+    *,
+    ignore_index: int = -100,
 ) -> Tensor:
     """−log softmax(−d / τ) of each point's own prototype among all of them (Eq. 19).
 
     Args:
         x: Points, (n, d).
         prototypes: Points, (k, d).
-        targets: The prototype of each point, (n,).
+        targets: The prototype of each point, (n,), or the probability of each, (n, k), as
+            mixup and label smoothing give.
         manifold: Any geoopt manifold.
         temperature: τ.
+        ignore_index: A row with this target has a loss of 0, and no gradient.
 
     Returns:
         The loss of each row, (n,).
     """
-    targets, count = torch.as_tensor(targets, device=x.device), len(prototypes)
-    outside = targets.is_cpu and ((targets < 0) | (targets >= count)).any()
-    if targets.shape != (len(x),) or targets.is_floating_point() or outside:
-        raise ValueError(f"targets must hold one integer from 0 to {count - 1} for each row of x")
     logits = _logits(cdist(x, prototypes, manifold), temperature)
-    return cross_entropy(logits, targets.long(), reduction="none")
+    targets, count = torch.as_tensor(targets, device=x.device), len(prototypes)
+    if targets.is_floating_point():
+        targets, shape = targets.to(logits.dtype), logits.shape
+        valid = targets.isfinite() & (targets >= 0)
+    else:
+        targets, shape = targets.long(), logits.shape[:1]
+        valid = ((targets >= 0) & (targets < count)) | (targets == ignore_index)
+    if targets.shape != shape or (readable(targets) and not valid.all()):
+        raise ValueError(
+            f"for each row of x, targets must hold one integer from 0 to {count - 1}, "
+            f"{ignore_index} to ignore the row, or {count} probabilities"
+        )
+    if targets.is_floating_point():
+        return cross_entropy(logits, targets, reduction="none")
+    return cross_entropy(logits, targets, ignore_index=ignore_index, reduction="none")
+
+
+def supervised_contrastive(
+    x: Tensor,
+    labels: Tensor,
+    manifold: Manifold,
+    temperature: float = 0.2,
+    *,
+    ignore_index: int = -100,
+) -> Tensor:
+    """The supervised contrastive loss (Khosla et al. 2020), with −d in place of the cosine.
+
+    A row's loss is the mean, over the other rows of its class, of −log softmax(−d / τ) among all
+    other rows. For several views of a batch, concatenate them and repeat the labels.
+
+    Args:
+        x: Points, (n, d).
+        labels: The class of each point, as any integer, (n,).
+        manifold: Any geoopt manifold.
+        temperature: τ.
+        ignore_index: A row with this label is neither an anchor, a positive nor a negative.
+
+    Returns:
+        The loss of each row, (n,). It is 0 for a row that is ignored or alone in its class.
+    """
+    logits = _logits(cdist(x, x, manifold), temperature)
+    labels = torch.as_tensor(labels, device=x.device)
+    if labels.shape != (len(x),) or labels.is_floating_point():
+        raise ValueError(f"labels must hold one integer for each of the {len(x)} rows of x")
+    labels = labels.long()
+    others = (labels != ignore_index) & ~torch.eye(len(x), dtype=torch.bool, device=x.device)
+    positives = others & (labels[:, None] == labels)
+    # Not −inf: a row with no other would then have a gradient of NaN.
+    shares = logits.where(others, torch.finfo(logits.dtype).min / 2).log_softmax(1)
+    return -shares.where(positives, 0).sum(1) / positives.sum(1).clamp_min(1)
 
 
 def hierarchical_loss(
@@ -125,6 +179,8 @@ def bottleneck_loss(
 
 
 def _logits(distances: Tensor, temperature: float) -> Tensor:
+    if distances.ndim != 2:
+        raise ValueError("a loss takes one row for each point; flatten the leading axes")
     if not isinstance(temperature, Tensor) and not temperature > 0:
         raise ValueError(f"temperature must be positive, not {temperature}")
     return distances / -temperature

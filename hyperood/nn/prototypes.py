@@ -1,12 +1,12 @@
 """Class prototypes, or a hierarchy of them, on a manifold."""
 
-from collections.abc import Sequence
-from typing import cast
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Self, cast
 
 import torch
 from torch import Tensor, nn
 
-from hyperood.manifolds import Manifold, cdist
+from hyperood.manifolds import Manifold, cdist, embed_tree
 from hyperood.nn.embedding import ManifoldEmbedding
 
 
@@ -36,6 +36,44 @@ class Prototypes(nn.Module):
             ManifoldEmbedding(count, dim, manifold, scale=scale, generator=generator)
             for count in (levels if isinstance(levels, Sequence) else [levels])
         )
+
+    @classmethod
+    def from_tree(
+        cls,
+        parents: Mapping[Hashable, Hashable],
+        classes: Sequence[Hashable],
+        dim: int,
+        manifold: Manifold,
+        *,
+        reach: float = 4.0,
+    ) -> Self:
+        """One prototype for each class, placed by `embed_tree` so that relatives lie close.
+
+        Call `requires_grad_(False)` on the result to keep them there.
+
+        Args:
+            parents: The parent of each node of the class tree. A root is no key, or maps to None.
+            classes: The nodes that are classes, in the order of their labels.
+            dim: The dimension, 2 or more.
+            manifold: A ball or hyperboloid.
+            reach: As in `embed_tree`.
+
+        Example:
+            >>> from hyperood.manifolds import PoincareBall
+            >>> tree = {"cat": "animal", "dog": "animal", "bus": "vehicle"}
+            >>> placed = Prototypes.from_tree(tree, ["bus", "cat", "dog"], 4, PoincareBall())
+            >>> placed.centers[0].shape
+            torch.Size([3, 4])
+        """
+        nodes = [node for node in dict.fromkeys([*parents, *parents.values()]) if node is not None]
+        rows = {node: row for row, node in enumerate(nodes)}
+        if missing := [name for name in classes if name not in rows]:
+            raise ValueError(f"the class {missing[0]!r} is not in the tree")
+        above = [rows.get(parents.get(node), -1) for node in nodes]
+        points = embed_tree(above, dim, manifold, reach=reach)
+        prototypes = cls(len(classes), dim, manifold, generator=torch.Generator())
+        prototypes.assign([points[[rows[name] for name in classes]]])
+        return prototypes
 
     @property
     def centers(self) -> list[Tensor]:

@@ -9,8 +9,9 @@ from hyperood.losses import (
     hierarchical_loss,
     info_nce,
     prototype_nce,
+    supervised_contrastive,
 )
-from hyperood.manifolds import Euclidean, nearest, to_manifold
+from hyperood.manifolds import Euclidean, Lorentz, Sphere, nearest, to_manifold
 from tests.manifolds.spaces import KINDS, Space, in_spaces
 
 FLAT = Euclidean()
@@ -33,6 +34,40 @@ def test_info_nce_against_given_negatives():
 def test_prototype_nce():
     losses = prototype_nce(X, Y, torch.tensor([1, 0]), FLAT, temperature=1)
     assert losses.tolist() == softplus(7 - 1, 2 - 4)
+
+
+def test_soft_targets_mix_the_hard_losses():
+    first, second = (prototype_nce(X, Y, torch.tensor([k, k]), FLAT) for k in (0, 1))
+    soft = prototype_nce(X, Y, torch.tensor([[0.25, 0.75]] * 2), FLAT, ignore_index=0)
+    torch.testing.assert_close(soft, 0.25 * first + 0.75 * second)
+
+
+@pytest.mark.parametrize("ignored", [-100, -1, 255])
+def test_an_ignored_row_has_no_loss_and_no_gradient(ignored):
+    x = X.clone().requires_grad_()
+    losses = prototype_nce(x, Y, torch.tensor([1, ignored]), FLAT, 1, ignore_index=ignored)
+    losses.sum().backward()
+    assert losses.tolist() == softplus(7 - 1, -math.inf)
+    assert x.grad[1] == 0
+
+
+def test_supervised_contrastive_skips_ignored_rows_and_lone_classes():
+    x = torch.tensor([[0.0], [1.0], [5.0], [0.5], [0.6]], requires_grad=True)
+    losses = supervised_contrastive(x, torch.tensor([7, 7, 2, -100, -100]), FLAT, temperature=1)
+    assert losses.tolist() == pytest.approx(
+        [math.log1p(math.exp(1 - 5)), math.log1p(math.exp(1 - 4)), 0, 0, 0], abs=1e-6
+    )
+    losses.sum().backward()
+    assert x.grad[:3].all()
+    assert not x.grad[3:].any()
+    (alone,) = torch.autograd.grad(supervised_contrastive(x[:1], [0], FLAT).sum(), x)
+    assert not alone.any()
+
+
+def test_supervised_contrastive_averages_over_the_positives():
+    x = torch.tensor([[0.0], [1.0], [3.0]])
+    loss = supervised_contrastive(x, torch.zeros(3, dtype=torch.long), FLAT, temperature=1)[0]
+    assert loss == pytest.approx((1 + 3) / 2 + math.log(math.exp(-1) + math.exp(-3)))
 
 
 @in_spaces(examples=1)
@@ -68,6 +103,8 @@ def every_loss(z, manifold):
     return (
         info_nce(x, y, manifold, negatives=y)
         + prototype_nce(x, levels[0], targets, manifold)
+        + prototype_nce(x, levels[0], x[:, :1].expand(-1, 4).softmax(1), manifold)
+        + supervised_contrastive(x, targets, manifold)
         + hierarchical_loss(x, y, levels, levels, manifold)
         + sum(bottleneck_loss(x, y, x, manifold))
     ).mean()
@@ -79,6 +116,17 @@ def test_no_loss_reads_a_value_on_an_accelerator(kind):
     z = torch.empty(256, 128, device="meta", requires_grad=True)
     every_loss(z, Space(kind).manifold).backward()
     assert z.grad.shape == z.shape
+
+
+@pytest.mark.parametrize("manifold", [Lorentz(c=2, learnable=True), Sphere()], ids=str)
+def test_the_losses_compile_as_one_graph(manifold):
+    z = Space("euclidean").vectors(16).requires_grad_()
+    compiled = torch.compile(every_loss, fullgraph=True, backend="eager")
+    results = [
+        (loss, *torch.autograd.grad(loss, [z, *manifold.parameters()]))
+        for loss in (compiled(z, manifold), every_loss(z, manifold))
+    ]
+    torch.testing.assert_close(*results)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -98,7 +146,11 @@ def test_autocast_keeps_full_precision(kind):
         (lambda: info_nce(X, Y[:1], FLAT), "same rows and width"),
         (lambda: info_nce(X, Y, FLAT, temperature=0), "temperature must be positive"),
         (lambda: info_nce(X / 0, Y, FLAT), "NaN"),
-        (lambda: prototype_nce(X, Y, torch.tensor([0, -100]), FLAT), "from 0 to 1"),
+        (lambda: prototype_nce(X, Y, torch.tensor([0, -1]), FLAT), "from 0 to 1"),
+        (lambda: prototype_nce(X, Y, torch.tensor([0.0, 1.0]), FLAT), "2 probabilities"),
+        (lambda: prototype_nce(X, Y, -torch.eye(2), FLAT), "2 probabilities"),
+        (lambda: supervised_contrastive(X, torch.tensor([0]), FLAT), "one integer for each"),
+        (lambda: info_nce(X[None], Y[None], FLAT), "flatten the leading axes"),
         (lambda: hierarchical_loss(X, Y, [X], [Y[:1]], FLAT), "same sizes"),
         (lambda: adaptive_weights(torch.ones(3)), "shape"),
     ],
