@@ -8,6 +8,7 @@ from hyperood.nodes.graph import NodeGraph
 from hyperood.nodes.inputs import NetworkInput
 from hyperood.nodes.labels import Labels
 from hyperood.nodes.network import MixingNetwork
+from hyperood.nodes.networks import read_network
 
 __all__ = [
     "Backbone",
@@ -18,5 +19,6 @@ __all__ = [
     "NetworkInput",
     "NodeGraph",
     "outer_loss",
+    "read_network",
     "train_network",
 ]

@@ -11,6 +11,7 @@ from torch.nn.functional import normalize
 
 from hyperood.nn.propagation import propagate
 from hyperood.nodes.graph import Features, NodeGraph
+from hyperood.nodes.reach import NEIGHBORHOOD, Reach
 
 # Wider features are hashed down to the widest of these at which all nodes fit in _VALUES numbers.
 _WIDTHS = (256, 4096)
@@ -104,8 +105,8 @@ class FeatureMap:
         x.data /= np.repeat(lengths, np.diff(x.indptr))
         return x
 
-    def directions(self, graph: NodeGraph) -> Tensor:
-        """Return (N, width + 1) unit vectors: how each neighbourhood differs from the mean node.
+    def directions(self, graph: NodeGraph, reach: Reach = NEIGHBORHOOD) -> Tensor:
+        """Return (N, width + 1) unit vectors: how the nodes in `reach` differ from the mean node.
 
         No columns are dropped, as an SVD would: a new class shows most in those that are rare.
         """
@@ -116,7 +117,7 @@ class FeatureMap:
             columns = slice(start, min(start + _BLOCK, len(self.center)))
             block = x[:, columns] if isinstance(x, np.ndarray) else x[:, columns].toarray("C")
             block = torch.from_numpy(block - self.center[columns])
-            points[:, columns] = graph.diffuse(block.to(graph.device), restart=0.5, steps=4)
+            points[:, columns] = graph.diffuse(block.to(graph.device), *reach)
         # A constant coordinate keeps the length of a few measurements; among many it fades.
         points[:, -1] = 1 if self.kind == "measurements" else 1e-6
         return normalize(points, out=points)
@@ -131,7 +132,7 @@ def _positions(graph: NodeGraph, seed: int) -> NDArray[np.float32]:
     noise = np.random.default_rng(seed).standard_normal((len(graph), _BLOCK), np.float32)
     state, snapshots = torch.from_numpy(noise).to(graph.device), []
     for step in range(1, max(_POSITION_STEPS) + 1):
-        state = propagate(state, graph.adjacency, graph.walk)
+        state = propagate(state, graph.adjacency, graph.walk())
         state -= state.mean(0)
         if step in _POSITION_STEPS:
             snapshots.append(normalize(state, eps=1e-30))

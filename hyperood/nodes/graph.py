@@ -1,7 +1,7 @@
-"""One large graph, checked and made undirected, and the diffusion of values over it."""
+"""One large graph, checked and merged, and the diffusion of values over it."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from hyperood.nn.propagation import Adjacency, propagate
+from hyperood.nodes.edges import read_ends, weight_matrix
 
 MAX_NODES = 20_000_000
 
@@ -21,51 +22,68 @@ Features: TypeAlias = NDArray[np.float32] | sp.csr_array
 
 @dataclass(frozen=True, eq=False)
 class NodeGraph:
-    """A graph of N nodes, whose E edges go both ways and include one self-loop a node.
+    """A graph of N nodes, whose E edges are stored both ways and include one self-loop a node.
 
     Attributes:
         adjacency: The edges, on the device that computes.
         features: (N, F) finite float32, or None. A CSR matrix if at least half of the entries
             are zero and an array otherwise, however they were given.
+        weights: (E,) float64, the larger of each edge's two directions, and 0 for the self-loops.
+            None if all edges weigh the same.
+        outgoing: (E,) float64, the weight from each edge's near end to its far end, which is 0 if
+            the edge points only the other way. None if no edge differs from its opposite.
     """
 
     adjacency: Adjacency
     features: Features | None
+    weights: Tensor | None = None
+    outgoing: Tensor | None = None
+    _walks: dict[str, Tensor] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def from_data(cls, data: Any, device: str | torch.device = "cpu") -> "NodeGraph":
-        """Read `edge_index` (2, E) and `x` (N, F), which may be dense, sparse or None.
+    def from_data(
+        cls, data: Any, device: str | torch.device = "cpu", weight: str | None = "weight"
+    ) -> "NodeGraph":
+        """Read `edge_index` (2, E), `x` (N, F), which may be dense, sparse or None, and weights.
+
+        Args:
+            data: A PyG `Data`, or anything with its attributes.
+            device: Where values are diffused.
+            weight: The attribute with (E,) edge weights. "weight" means `edge_weight` or else
+                `weight`, if there is one. None ignores weights.
 
         Raises:
-            ValueError: If a feature is not finite or an edge's end is not a node.
+            ValueError: If a feature is not finite, an edge's end is not a node, or a weight is
+                negative or missing.
         """
         if getattr(data, "edge_index", None) is None:
             raise ValueError(
-                "Expected one PyG Data with an edge_index, such as dataset[0], "
-                f"but this {type(data).__name__} has none."
+                "Expected a NetworkX graph, or one PyG Data with an edge_index, such as "
+                f"dataset[0], but this {type(data).__name__} has none."
             )
         x = getattr(data, "x", None)
         features = None if x is None else _read_features(x)
-        edges = as_array(data.edge_index)
-        if edges.ndim != 2 or len(edges) != 2 or (edges.size and edges.dtype.kind not in "iu"):
-            raise ValueError(
-                f"edge_index must be integers of shape (2, E), not {edges.dtype} {edges.shape}."
-            )
-        size = _count_nodes(data, edges) if features is None else features.shape[0]
+        ends = read_ends(as_array(data.edge_index))
+        size = _count_nodes(data, ends) if features is None else features.shape[0]
         if not 0 < size <= MAX_NODES:
             raise ValueError(f"A graph needs 1 to {MAX_NODES:,} nodes; this one has {size:,}.")
-        if len(stray := np.flatnonzero(((edges < 0) | (edges >= size)).any(0))):
-            raise ValueError(
-                f"Edge {stray[0]} joins {edges[:, stray[0]].tolist()}, "
-                f"but the nodes are 0 to {size - 1}."
-            )
-        links = sp.csr_array((np.ones(edges.shape[1], bool), edges.astype(int)), (size, size))
-        links = links + links.T + sp.eye_array(size, dtype=bool, format="csr")
+        directed = weight_matrix(ends, _find_weights(data, weight, ends.shape[1]), size)
+        undirected = directed.maximum(directed.T)
+        links = undirected.astype(bool) + sp.eye_array(size, dtype=bool, format="csr")
         links.sort_indices()
+
+        def on_links(matrix: sp.csr_array) -> Tensor:
+            return torch.from_numpy(matrix[links.nonzero()]).to(device, torch.float64)
+
         pattern = (
             torch.from_numpy(a).to(device, torch.int64) for a in (links.indptr, links.indices)
         )
-        return cls(Adjacency(*pattern), features)
+        return cls(
+            Adjacency(*pattern),
+            features,
+            None if directed.dtype == bool else on_links(undirected),
+            on_links(directed) if (directed != undirected).nnz else None,
+        )
 
     def __len__(self) -> int:
         return len(self.adjacency.edge_ptr) - 1
@@ -77,22 +95,62 @@ class NodeGraph:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of the edges and features, by which a model knows the graph it was fitted on."""
-        x = self.features
-        values: list[NDArray] = [] if x is None else [x] if isinstance(x, np.ndarray) else [x.data]
-        digest = hashlib.sha256()
-        for part in (self.adjacency.edge_ptr, self.adjacency.neighbors, *values):
-            digest.update(np.ascontiguousarray(as_array(part)).data)
+        """A hash of all but the edges' directions, by which a model knows its own graph."""
+        x, edges = self.features, self.adjacency
+        parts: list[Any] = [edges.edge_ptr, edges.neighbors]
         if isinstance(x, sp.csr_array):
-            digest.update(np.concatenate([x.indptr, x.indices], dtype=np.int64).data)
+            parts += [x.data, np.concatenate([x.indptr, x.indices], dtype=np.int64)]
+        elif x is not None:
+            parts.append(x)
+        if self.weights is not None:
+            parts.append(self.weights.float())
+        digest = hashlib.sha256()
+        for part in parts:
+            digest.update(np.ascontiguousarray(as_array(part)).data)
         return digest.hexdigest()
 
     @cached_property
-    def walk(self) -> Tensor:
-        """(E,) step probabilities of a random walk that avoids hubs, as 1 / √degree."""
-        appeal = self.adjacency.edge_ptr.diff().float().rsqrt()
-        total = propagate(appeal[:, None], self.adjacency)[:, 0]
-        return appeal[self.adjacency.neighbors] / total[self.adjacency.rows]
+    def strengths(self) -> Tensor:
+        """(E,) float64 weights, with each self-loop as heavy as its node's typical edge.
+
+        That is Σw² / Σw, which light edges hardly move, and which leaves no unit to choose.
+        """
+        if self.weights is None:
+            return torch.ones(len(self._loops), dtype=torch.float64, device=self.device)
+        typical = (self.totals(self.weights.square()) / self.totals(self.weights)).nan_to_num(1.0)
+        return self.weights.masked_scatter(self._loops, typical)
+
+    @cached_property
+    def relative_strengths(self) -> Tensor:
+        """(E,) `strengths`, in typical edges of the near end."""
+        return self.strengths / self.strengths[self._loops][self.adjacency.rows]
+
+    @cached_property
+    def _loops(self) -> Tensor:
+        return self.adjacency.rows == self.adjacency.neighbors
+
+    def totals(self, values: Tensor) -> Tensor:
+        """Return (N,) the sums of (E,) values over each node's edges."""
+        return propagate(values.new_ones(len(self), 1), self.adjacency, values)[:, 0]
+
+    def walk(self, toward: str = "all") -> Tensor:
+        """Return (E,) the step probabilities of a random walk that avoids hubs, as 1 / √degree.
+
+        Args:
+            toward: "neighbors" steps along any edge, and "all" may also stay. "targets" follows
+                the edges' direction, and "sources" goes against it. A node with nowhere to go
+                has probabilities of 0.
+        """
+        if toward not in self._walks:
+            weights = self.strengths if toward == "all" else self.strengths * ~self._loops
+            if self.outgoing is not None and toward == "targets":
+                weights = self.outgoing
+            elif self.outgoing is not None and toward == "sources":
+                weights = self.outgoing[self.adjacency.reverse]
+            edges = self.adjacency
+            odds = weights * self.totals(self.relative_strengths).rsqrt()[edges.neighbors]
+            self._walks[toward] = (odds / self.totals(odds)[edges.rows]).nan_to_num(0.0).float()
+        return self._walks[toward]
 
     def cut(self, nodes: NDArray[np.int64]) -> "NodeGraph":
         """Return the graph without the edges between `nodes` and the others."""
@@ -100,21 +158,27 @@ class NodeGraph:
         inside[nodes] = True
         kept = inside[edges.rows] == inside[edges.neighbors]
         edge_ptr = pad(kept.cumsum(0), (1, 0))[edges.edge_ptr]
-        return NodeGraph(Adjacency(edge_ptr, edges.neighbors[kept]), self.features)
+        weights = (None if each is None else each[kept] for each in (self.weights, self.outgoing))
+        return NodeGraph(Adjacency(edge_ptr, edges.neighbors[kept]), self.features, *weights)
 
-    def diffuse(self, values: Tensor, restart: float = 0.2, steps: int = 10) -> Tensor:
+    def diffuse(
+        self, values: Tensor, restart: float = 0.2, steps: int = 10, toward: str = "all"
+    ) -> Tensor:
         """Average each node's values with those around it, by personalised PageRank.
 
         Args:
             values: (N,) or (N, d), on any device.
             restart: The weight of a node's own value at each step.
             steps: How many edges a value may cross.
+            toward: Whose values a node takes; see `walk`.
 
         Returns:
             A tensor like `values`.
         """
+        if not steps:
+            return values
         start = smooth = values.to(self.device).reshape(len(self), -1)
-        onward = (1 - restart) * self.walk.to(values.dtype)
+        onward = (1 - restart) * self.walk(toward).to(values.dtype)
         for _ in range(steps):
             smooth = propagate(smooth, self.adjacency, onward).add_(start, alpha=restart)
         return smooth.view_as(values).to(values.device)
@@ -125,6 +189,20 @@ def as_array(values: Any) -> NDArray:
     if not isinstance(values, Tensor):
         return np.asarray(values)
     return (values.float() if values.dtype == torch.bfloat16 else values).numpy(force=True)
+
+
+def _find_weights(data: Any, name: str | None, count: int) -> NDArray | None:
+    if name is None:
+        return None
+    if name != "weight":
+        if getattr(data, name, None) is None:
+            raise ValueError(f"The graph has no edge weights named {name!r}.")
+        return as_array(getattr(data, name))
+    if getattr(data, "edge_weight", None) is not None:
+        return as_array(data.edge_weight)
+    found = as_array(getattr(data, name, None))
+    # PyG's from_networkx calls edge weights `weight`, but so it does a key of the nodes or graph.
+    return found if found.shape[:1] == (count,) else None
 
 
 def _count_nodes(data: Any, edges: NDArray) -> int:

@@ -17,16 +17,18 @@ class NetworkInput:
 
     Attributes:
         adjacency: The E edges.
-        weights: (E,) the symmetric normalisation, 1 / √(degree of one end · degree of the other).
+        strengths: (E,) the edges' own weights, self-loops included.
+        shares: (E,) the same, in typical edges of the near end. Without weights both are 1.
+        weights: (E,) `strengths`, normalised.
         values: The features: (N, F), or the entries that are not zero if they are sparse.
     """
 
     def __init__(
         self, graph: NodeGraph, features: Features, dtype: torch.dtype = torch.float32
     ) -> None:
-        self.adjacency = edges = graph.adjacency
-        scale = edges.edge_ptr.diff().to(dtype).rsqrt()
-        self.weights = scale[edges.rows] * scale[edges.neighbors]
+        self.adjacency, self.totals = graph.adjacency, graph.totals
+        self.strengths, self.shares = graph.strengths.to(dtype), graph.relative_strengths.to(dtype)
+        self.weights = self.normalized(self.strengths)
         self._patterns = None
         if isinstance(features, np.ndarray):
             self.values = normalize(torch.from_numpy(features).to(graph.device, dtype))
@@ -36,6 +38,11 @@ class NetworkInput:
             (np.arange(features.nnz), features.indices, features.indptr), features.shape
         )
         self._patterns = [_Pattern.of(part, graph.device) for part in (places, places.T.tocsr())]
+
+    def normalized(self, weights: Tensor) -> Tensor:
+        """Return (E,) weight / √(the total weight at one end · that at the other)."""
+        edges, scale = self.adjacency, self.totals(weights).rsqrt()
+        return weights * scale.index_select(0, edges.rows) * scale.index_select(0, edges.neighbors)
 
     def times(self, values: Tensor, matrix: Tensor) -> Tensor:
         """Return (N, d): the features, with `values` as their entries, times an (F, d) matrix."""

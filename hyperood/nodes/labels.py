@@ -12,6 +12,8 @@ MAX_CLASSES = 2_000
 MAX_CALIBRATION = 4096
 # A distance between training nodes needs two of them.
 _FEWEST = 2
+# With fewer calibration nodes, nothing can be flagged at alpha 0.05.
+_ENOUGH = 19
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,9 @@ class Labels:
         Args:
             data: A PyG `Data`. If it has no validation nodes, two thirds of the others are taken.
             size: The number of nodes, N.
-            calibration: The share of the validation nodes that is set aside to calibrate.
+            calibration: The share of the validation nodes that is set aside to calibrate. A
+                share above 0 is raised to 19 nodes, if that is at most half of all labelled nodes.
+                Training nodes make up what the validation nodes lack.
             seed: Decides the split.
 
         Raises:
@@ -68,6 +72,10 @@ class Labels:
         train = np.concatenate([nodes[leads], nodes[:count][~leads[:count]]])
         rest = nodes[count:][~leads[count:]]
         held = min(int(np.ceil(calibration * len(rest))), len(nodes) - _FEWEST, MAX_CALIBRATION)
+        if calibration and len(nodes) >= _ENOUGH + max(_ENOUGH, len(classes)):
+            held = max(held, _ENOUGH)
+            train, spared = np.split(train, [min(len(train), len(nodes) - held)])
+            rest = np.concatenate([rest, spared])
         return cls(classes, targets, train, rest[held:], rest[:held])
 
 
@@ -75,6 +83,13 @@ def _mask(data: Any, name: str, size: int) -> NDArray[np.bool_]:
     if getattr(data, name, None) is None:
         return np.zeros(size, bool)
     mask = as_array(getattr(data, name))
+    if mask.ndim == 2 and size in mask.shape and mask.size > size:
+        first = "[:, 0]" if len(mask) == size else "[0]"
+        raise ValueError(
+            f"{name} holds {mask.size // size} splits; pick one, as in data.{name} = "
+            f"data.{name}{first}, and the same one for the other masks."
+        )
+    mask = mask.ravel() if mask.shape in ((size, 1), (1, size)) else mask
     if mask.shape != (size,) or not np.isin(mask, (0, 1)).all():
         raise ValueError(
             f"{name} must hold one True or False for each of the {size:,} nodes, "
@@ -96,7 +111,7 @@ def _read_labels(y: Any, mask: NDArray[np.bool_]) -> tuple[NDArray[np.int64], ND
     if len(nodes) < _FEWEST:
         raise ValueError(
             f"{'Only one' if len(nodes) else 'No'} node is labelled; give y, and mark at least "
-            f"{_FEWEST} labelled nodes in train_mask (60 to flag at alpha 0.05)."
+            f"{_FEWEST} labelled nodes in train_mask (38 to flag at alpha 0.05)."
         )
     if len(odd := nodes[np.isinf(y[nodes]) | (y[nodes] != np.floor(y[nodes]))]):
         raise ValueError(f"Row {odd[0]} of y holds {y[odd[0]]}, which is not a class number.")

@@ -7,7 +7,6 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from hyperood.nn.gate import EdgeGate
-from hyperood.nn.propagation import propagate
 from hyperood.nodes.backbone import Backbone
 from hyperood.nodes.inputs import NetworkInput
 
@@ -19,8 +18,8 @@ class MixingNetwork(nn.Module):
     """A backbone whose neighbours are weighted by a predictor.
 
     The predictor gives each edge, self-loops included, a probability q of being in distribution.
-    A node's own probability is the mean over its edges. A familiar node's label follows the
-    backbone, and any other's is uniform.
+    A node's own probability is the weighted mean over its edges. A familiar node's label follows
+    the backbone, and any other's is uniform.
 
     Args:
         backbone: The network, with parameters θ.
@@ -73,19 +72,17 @@ class MixingNetwork(nn.Module):
         return posterior.clamp(_DOUBT, 1 - _DOUBT)
 
     def weights(self, inputs: NetworkInput, posterior: Tensor | None) -> Tensor:
-        """Return (E,) the normalised adjacency of the graph whose edges weigh `posterior`."""
+        """Return (E,) the normalised adjacency, once each weight is multiplied by `posterior`."""
         if posterior is None:
             return inputs.weights
-        edges, scale = inputs.adjacency, _degrees(inputs, posterior).rsqrt()
-        near, far = scale.index_select(0, edges.rows), scale.index_select(0, edges.neighbors)
-        return posterior * near * far
+        return inputs.normalized(inputs.strengths * posterior)
 
     def familiarity(self, inputs: NetworkInput, posterior: Tensor | None) -> Tensor:
         """Return (N,) each node's probability of being in distribution."""
-        counts = inputs.adjacency.edge_ptr.diff().to(inputs.weights.dtype)
+        counts = inputs.totals(inputs.shares)
         if posterior is None or self.prior is None:
             return torch.ones_like(counts)
-        return _degrees(inputs, posterior) / counts
+        return inputs.totals(inputs.shares * posterior) / counts
 
     def loss(
         self,
@@ -107,15 +104,10 @@ class MixingNetwork(nn.Module):
         expected = familiar * surprise + (1 - familiar) * math.log(logits.shape[1])
         q, p = posterior, self.prior
         divergence = q * (q / p).log() + (1 - q) * ((1 - q) / (1 - p)).log()
-        return expected.mean() + divergence.mean()
+        return expected.mean() + (inputs.shares * divergence).mean() / inputs.shares.mean()
 
     def scores(self, inputs: NetworkInput, logits: Tensor, posterior: Tensor | None) -> Tensor:
         """Return (N,) the entropy of each node's label, with the latent variable summed out."""
         familiar = self.familiarity(inputs, posterior).double()[:, None]
         chances = familiar * logits.double().softmax(1) + (1 - familiar) / logits.shape[1]
         return torch.special.entr(chances).sum(1)
-
-
-def _degrees(inputs: NetworkInput, weights: Tensor) -> Tensor:
-    ones = weights.new_ones(len(inputs.adjacency.edge_ptr) - 1, 1)
-    return propagate(ones, inputs.adjacency, weights)[:, 0]

@@ -97,6 +97,16 @@ def test_without_a_validation_mask_the_labels_are_cut_in_three():
     assert [len(found.train), len(found.validation), len(found.calibration)] == [20, 20, 20]
 
 
+@pytest.mark.parametrize("validation", [None, np.arange(40) >= 30])
+def test_a_small_graph_holds_out_enough_nodes_to_flag(validation):
+    found = labels(
+        [0, 1] * 20, np.ones(40, bool) if validation is None else ~validation, validation
+    )
+    assert sorted([*found.train, *found.validation, *found.calibration]) == list(range(40))
+    assert len(found.calibration) == 19
+    assert validation is None or set(range(30, 40)) < set(found.calibration)
+
+
 @pytest.mark.parametrize(
     ("y", "mask", "message"),
     [
@@ -104,6 +114,7 @@ def test_without_a_validation_mask_the_labels_are_cut_in_three():
         ([0, -1, -1], [1, 1, 1], "Only one node"),
         ([0, 1.5, 0], [1, 1, 1], "Row 1 of y holds 1.5"),
         ([0, 1, 0], [0, 2], "one True or False for each of the 3"),
+        ([0, 1, 0], np.ones((3, 10), bool), r"10 splits; pick one, as in .*train_mask\[:, 0\]"),
         (["a", "b", "a"], [1, 1, 1], "one class number"),
         (range(2001), [1] * 2001, "the limit is 2,000"),
     ],
