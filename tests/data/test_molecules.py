@@ -5,7 +5,8 @@ from rdkit import Chem
 from rdkit.Chem import rdDistGeom
 
 from hyperood.data import ATOM_COLUMNS, atom_tables, pack, to_molecule
-from hyperood.data.molecules import MolBlock
+from hyperood.data.molecules import Mol2Block, MolBlock
+from hyperood.data.similarity import tanimoto
 
 TOSYLATE = "Cc1ccc(cc1)S(=O)(=O)[O-]"
 PAMOATE = "[O-]C(=O)c1cc2ccccc2c(Cc2c(O)c(cc3ccccc23)C([O-])=O)c1O"
@@ -103,7 +104,7 @@ def test_every_spelling_gives_the_same_graph(smiles):
         ("CS(C)=O", "C[S+](C)[O-]"),
         ("CS(C)(=O)=O", "C[S+2](C)([O-])[O-]"),
         ("C[N+](=O)[O-]", "CN(=O)=O"),
-        ("O[N+](=O)[O-]", "[O-][N+](=O)[O-].[K+]"),
+        ("O[N+](=O)[O-].[K+]", "[O-][N+](=O)[O-].[K+]"),
         ("C[N+](C)(C)CC(=O)[O-]", "C[N+](C)(C)CC(=O)O.[Cl-]"),
         ("NCCc1cnc[nH]1", f"[NH3+]CCc1cnc[nH]1.{TOSYLATE}"),
         ("OC(=O)c1ccccc1", f"{TOSYLATE}.OC(=O)c1ccccc1"),
@@ -161,7 +162,7 @@ def test_source_nodes_are_the_users_atoms():
 
 def test_tiny_and_unusual_molecules_are_graphs():
     graphs = pack(["C", "N[Pt@SP1](N)(Cl)Cl", "[H][H]", "CCO |$;;R$|", " CC\n", "[Na+].[Cl-]"])
-    assert graphs.sizes.tolist() == [1, 5, 2, 3, 2, 1]
+    assert graphs.sizes.tolist() == [1, 3, 2, 3, 2, 2]
 
 
 @pytest.mark.parametrize(
@@ -180,6 +181,11 @@ def test_tiny_and_unusual_molecules_are_graphs():
         (Chem.Mol(), "no atoms"),
         pytest.param("C" * 10_001, "limit", id="atoms"),
         pytest.param("C1CC1" * 1001, "limit", id="rings"),
+        ("InChI=1S/C2H6O/x", "not a valid InChI"),
+        (Mol2Block("@<TRIPOS>MOLECULE", 7), "mol2 record that starts at line 7"),
+        pytest.param(f"C1{'C' * 1000}1", "ring systems", id="one large ring"),
+        pytest.param(f"C1{'C' * 99}1" * 11, "ring systems", id="many large rings"),
+        pytest.param("C." * 1000 + "C", "fragments", id="fragments"),
         pytest.param("C" * 100_001, "limit", id="characters"),
     ],
 )
@@ -195,7 +201,7 @@ def test_an_unreadable_molecule_keeps_its_place(item, reason, capfd):
 def test_packing_in_blocks_changes_nothing(monkeypatch):
     items = ["C(C", "C(C", *MOLECULES]
     whole = pack(items, on_error="keep")
-    monkeypatch.setattr("hyperood.data.molecules._BLOCK", 2)
+    monkeypatch.setattr("hyperood.data.molecules._BLOCK_BYTES", 200)
     for name, values in vars(pack(items, on_error="keep")).items():
         assert np.array_equal(values, getattr(whole, name)), name
 
@@ -204,3 +210,19 @@ def test_rdkits_log_is_left_on(capfd):
     pack(["C(C"], on_error="keep")
     Chem.MolFromSmiles("C(C")
     assert "SMILES Parse Error" in capfd.readouterr().err
+
+
+def test_a_long_chain_of_small_rings_is_within_the_limits():
+    assert pack("c1ccc(cc1)" * 200).sizes.tolist() == [1200]
+
+
+def test_a_mol2_record_without_hydrogens_gets_them():
+    atoms = "1 C1 0 0 0 C.3\n2 C2 1.5 0 0 C.3\n3 O1 2 1.4 0 O.3"
+    text = f"@<TRIPOS>MOLECULE\nx\n3 2\nSMALL\nNO_CHARGES\n\n@<TRIPOS>ATOM\n{atoms}\n"
+    assert same("CCO", Mol2Block(f"{text}@<TRIPOS>BOND\n1 1 2 1\n2 2 3 1\n", 1))
+
+
+def test_tanimoto_counts_shared_environments():
+    known = pack(["CCO", "C" * 200, "c1ccccc1"])
+    found = tanimoto(pack(["OCC", "CCN", "C" * 100, "N"]), known, np.array([0, 0, 1, 2]))
+    assert found.tolist() == [1, 3 / 15, 0.5, 0]

@@ -1,0 +1,1 @@
+"""One graph for each compound, however it was drawn. No step renumbers atoms."""
