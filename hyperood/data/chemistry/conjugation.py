@@ -221,7 +221,7 @@ def _first_of_equals(
         state = int(usable[atom]) if kinds[atom] > INNER else 2 + hydrogens
         heavy_degree = atoms[atom, DEGREE] - hydrogens
         colors[atom] = scramble(np.uint64(atoms[atom, ELEMENT] << 32 | heavy_degree << 16 | state))
-    left = np.flatnonzero(equals)
+    left: NDArray = np.flatnonzero(equals)
     for _ in range(_RADIUS):
         if len(left) == 1:
             break

@@ -4,7 +4,7 @@ RDKit's `MetalDisconnector` turns each bond into a pair of charges, so it gives 
 dative drawings different results, and fails on an amine whose fourth bond is to the metal.
 """
 
-from itertools import chain, combinations
+from itertools import chain, combinations, islice
 
 from rdkit import Chem
 
@@ -22,7 +22,8 @@ _FIVE_CARBONS = Chem.MolFromSmarts("{0}1~{0}~{0}~{0}~{0}1".format("[#6;x2;!$(*=!
 # The inner ring of a porphyrin or phthalocyanine, which holds even Mg as part of the compound.
 TETRAPYRROLE = Chem.MolFromSmarts("[#7]1~[#6]~*~[#6]" + "~[#7]~[#6]~*~[#6]" * 3 + "1")
 _FLAT_RING_ATOM = Chem.MolFromSmarts("[#6,#7;R;!X4;!$(*=!@*);!$([#7;D3])]")
-_MAX_AZOLES = 8
+# Bounds the search for a large molecule, as trials times atoms.
+_TRIAL_ATOMS = 20_000
 
 
 def disconnect_metals(mol: Chem.Mol) -> Chem.Mol:
@@ -87,12 +88,14 @@ def _with_pyrrole_hydrogens(mol: Chem.RWMol, nitrogens: list[int]) -> Chem.Mol:
         return mol
     counts = sorted(range(len(nitrogens) + 1), key=lambda count: abs(count - len(nitrogens) / 2))
     choices = chain.from_iterable(combinations(nitrogens, count) for count in counts)
-    for chosen in choices if len(nitrogens) <= _MAX_AZOLES else [nitrogens]:
+    for chosen in islice(choices, 1 + _TRIAL_ATOMS // mol.GetNumAtoms()):
         trial = Chem.Mol(mol)
         for index in chosen:
             set_atom(trial.GetAtomWithIdx(index), 0, 1)
         if not Chem.SanitizeMol(trial, catchErrors=True):
             return trial
+    for index in nitrogens:
+        set_atom(mol.GetAtomWithIdx(index), 0, 1)
     return mol
 
 

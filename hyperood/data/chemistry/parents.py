@@ -116,7 +116,7 @@ def _roles() -> dict[str, int]:
     merged = list(drawn)
     to_one_form(merged, tautomers=True)
     return {
-        Chem.MolToSmiles(Chem.Mol(binary)): role  # type: ignore[call-overload]
+        Chem.MolToSmiles(Chem.Mol(binary)): role
         for forms in (drawn, merged)
         for (role, _), binary in zip(listed, forms, strict=True)
     }
