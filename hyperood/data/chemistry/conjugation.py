@@ -10,6 +10,8 @@ RDKit's `TautomerEnumerator` lists the forms and scores each, which takes millis
 microseconds, and its choice does not change with RDKit's version.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -221,7 +223,7 @@ def _first_of_equals(
         state = int(usable[atom]) if kinds[atom] > INNER else 2 + hydrogens
         heavy_degree = atoms[atom, DEGREE] - hydrogens
         colors[atom] = scramble(np.uint64(atoms[atom, ELEMENT] << 32 | heavy_degree << 16 | state))
-    left: NDArray = np.flatnonzero(equals)
+    left: Any = np.flatnonzero(equals)
     for _ in range(_RADIUS):
         if len(left) == 1:
             break
