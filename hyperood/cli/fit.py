@@ -2,7 +2,7 @@
 
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
@@ -36,6 +36,10 @@ def fit(
     label_column: Annotated[
         str | None, Option(metavar="NAME", help="Class labels; each class gets a prototype.")
     ] = None,
+    scaling: Annotated[
+        Literal["auto", "columns", "shared"],
+        Option(help="For vectors: a scale for each column, as in a table, or one for all."),
+    ] = "auto",
     calibration: Annotated[
         float | None,
         Option(
@@ -59,6 +63,7 @@ def fit(
     import numpy as np
 
     from hyperood.detectors.embedding import EmbeddingDetector
+    from hyperood.detectors.labels import class_numbers
     from hyperood.detectors.vectors import read_vectors
     from hyperood.io import holds_embeddings
     from hyperood.io.output import check_output
@@ -72,14 +77,20 @@ def fit(
 
     def targets(columns: dict[str, Any]) -> tuple[Any, Any]:
         groups = "scaffold" if group_by_scaffold else columns.get(group_column or "")
-        return columns.get(label_column or ""), groups
+        labels = columns.get(label_column or "")
+        if labels is not None and class_numbers(labels, np.ones(len(labels), bool)) is None:
+            raise ValueError(
+                f"The column {label_column!r} holds measurements, ids or blanks, not classes. "
+                "Leave --label-column out."
+            )
+        return labels, groups
 
     detector: Any
     if holds_embeddings(train, **reading):
         if network or group_by_scaffold:
             raise ValueError(f"{train} holds embeddings, which have no graph network or scaffold.")
         table = read_vectors(train, **reading)
-        detector = EmbeddingDetector(**settings)
+        detector = EmbeddingDetector(train=not fast, scaling=scaling, **settings)
         detector.fit(table.values, *targets(table.columns), ids=table.ids, columns=table.names)
     else:
         detector = graph_detector(fast, network, standardize=standardize, **settings)

@@ -1,53 +1,77 @@
 """The detector of embeddings and tables, and of points that are already on manifolds."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import torch
+from geoopt import ManifoldTensor
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import csr_array, issparse, vstack
 
 from hyperood.data import Records
 from hyperood.data.assembly import row_ids
 from hyperood.detectors.base import OnError, one_each
 from hyperood.detectors.explanation import VectorExplanation
-from hyperood.detectors.items import ItemDetector, Items, class_numbers
+from hyperood.detectors.items import ItemDetector, Items
+from hyperood.detectors.labels import class_numbers
 from hyperood.detectors.modes import usual_modes
-from hyperood.detectors.vectors import as_table, column_names, finite_rows, read_vectors, stacked
-from hyperood.io import Embeddings
+from hyperood.detectors.vectors import (
+    VectorSchema,
+    as_records,
+    column_names,
+    finite_rows,
+    holds_views,
+    read_vectors,
+    stacked,
+    vector_keys,
+)
+from hyperood.encoders.vectors import Points, Recipe, Scaling, VectorEncoder
+from hyperood.encoders.vectors.recipe import Vectors
 from hyperood.io.sources import PathLike
 from hyperood.manifolds import Manifold, to_tangent
-from hyperood.manifolds.names import as_manifold
+from hyperood.manifolds.names import as_manifold, frozen
 from hyperood.scoring import Assessment, Plan, PoolLearner, Scorer, Screening, Split, Views
-from hyperood.scoring.lift import Lift
 from hyperood.scoring.measures import usual_measures
 from hyperood.scoring.plan import MAX_BANK, Rows, Share
 from hyperood.scoring.pool import Smoother
 from hyperood.scoring.scorer import Encode, Refit
 from hyperood.scoring.views import checked, concat, count, point_keys, select
 
-Data = Views | NDArray[np.floating]
+Data = Views | Vectors
+
+_CHUNK = 8192
 
 
 class EmbeddingDetector(ItemDetector):
-    """Finds the embeddings that are unlike the training ones.
+    """Finds the embeddings, or the rows of a table, that are unlike the training ones.
 
-    `X` is an (n, d) array of raw vectors, or a dict of named `View`s whose points are already on
-    manifolds. In each view, an item's score mixes its mean distance to the nearest training points
-    with its distance to the nearest prototype. The views' scores are then fused.
+    `X` is (n, d) raw vectors: an array, tensor, data frame or sparse matrix. The training data
+    settles how they are scaled and whitened, and class labels add a trained head of prototypes.
+    `X` may also be points that already lie on a manifold: a dict of named `View`s, a geoopt
+    `ManifoldTensor`, or an array with `lift=False`.
 
     Args:
         n_neighbors: How many training neighbours count.
-        prototype_weight: The prototype distance's share of the score, from 0 to 1.
+        scaling: "columns" gives each column a scale of its own, as a table needs. "shared" keeps
+            their relative sizes, as an embedding needs. "auto" chooses from the training data.
+        lift: False if the rows of X are already points of `manifold`.
+        train: False leaves the head where the class means put it, and trains nothing.
+        prototype_weight: The prototype distance's share, from 0 to 1, in the view "vectors" and in
+            views of your own. The rest is the distance to the neighbours.
         levels: The number of prototypes at each level, where there are no class labels.
-        manifold: Where raw vectors are lifted to, as an object or a name. None is "poincare".
+        manifold: Where the views lie, as an object or a name. None is "poincare".
         calibration: "auto" calibrates on every item, in ten folds. A share, such as 0.1, is held
             out instead, and 0 gives no p-values.
         max_bank: A larger bank of training points is reduced to a sample of this size.
         learner: How `screen` learns. None is `PoolLearner()`.
         device: Where distances are computed.
-        random_state: The seed of the prototypes and the landmarks.
+        random_state: The seed of the head, the prototypes and the landmarks.
+
+    Attributes:
+        encoder_: The fitted `VectorEncoder`, whose `head` is the `PrototypeHead` if there is one.
 
     Example:
         >>> vectors = np.random.default_rng(0).normal(size=(500, 8))
@@ -56,11 +80,16 @@ class EmbeddingDetector(ItemDetector):
     """
 
     baseline_name = "vector norm"
+    encoder_: VectorEncoder | Points | None
+    schema_: VectorSchema | None
 
     def __init__(
         self,
         n_neighbors: int = 2,
         *,
+        scaling: Scaling = "auto",
+        lift: bool = True,
+        train: bool = True,
         prototype_weight: float = 0.1,
         levels: Sequence[int] = (10, 5),
         manifold: Manifold | str | None = None,
@@ -71,6 +100,9 @@ class EmbeddingDetector(ItemDetector):
         random_state: int | None = 0,
     ) -> None:
         self.n_neighbors = n_neighbors
+        self.scaling = scaling
+        self.lift = lift
+        self.train = train
         self.prototype_weight = prototype_weight
         self.levels = levels
         self.manifold = manifold
@@ -98,7 +130,7 @@ class EmbeddingDetector(ItemDetector):
 
         Args:
             X: The n training items.
-            y: (n,) Class labels. Each class then has one prototype.
+            y: (n,) Class labels, which may be blank. Numeric targets are not used.
             groups: (n,) Each item is calibrated as if its whole group were new.
             held_out: Familiar items to calibrate on, instead of the items of X.
             ids: (n,) What `nearest` calls the items; by default their row numbers, from 1.
@@ -110,34 +142,37 @@ class EmbeddingDetector(ItemDetector):
         """
         if smooth and (split is None or held_out is not None):
             raise ValueError("smooth acts on the rows of X, so calibrate by split.")
-        data = self._as_data(X)
-        size, columns = _size(data), columns or column_names(X)
+        data: Data
+        if holds_views(X):
+            data, schema = checked(dict(X), self.device), None
+        else:
+            data = finite_rows(X, "raise")[0]
+            schema = VectorSchema.of(data, column_names(X) if columns is None else columns)
+            data = schema.conform(data, None)
+        size = count(data) if isinstance(data, dict) else data.shape[0]
+        if size == 1:
+            raise ValueError("Too few items to fit on: 1 sample.")
         names = None if ids is None else one_each("ids", ids, size)
         classes = class_numbers(y, np.ones(size, bool))
-        keys = point_keys(data) if keys is None else keys
+        keys = self._keys(data) if keys is None else keys
         if split is None:
             share = self.calibration if held_out is None else 0
             plan = Plan.of(keys, share, groups=groups, classes=classes, max_bank=self.max_bank)
         else:
             plan = Plan.of_split(split, keys)
-        lift = None if isinstance(data, dict) else Lift.fit(data[plan.bank], columns)
+        bank = None if isinstance(data, dict) else data[plan.bank]
+        encoder = self._fit_encoder(X, bank, None if classes is None else classes[plan.bank])
         if held_out is not None:
-            more = self._as_data(held_out)
-            if isinstance(more, dict) != isinstance(data, dict):
-                raise ValueError("held_out must be of the same kind as X.")
-            more = lift.aligned(more, column_names(held_out)) if lift else more  # type: ignore[arg-type]
-            data, plan = _joined(data, more), plan.with_held_out(point_keys(more))
-        scorer = self._new_scorer().fit(
-            self._encoder(lift, data),
-            plan,
-            refit=None if isinstance(data, dict) else partial(self._refit, data),
-            classes=classes,
-            ids=names,
-        )
+            more = self._conform(held_out, schema, data, "raise").data
+            data, plan = _joined(data, more), plan.with_held_out(self._keys(more))
+        encode, refit = _encoding(encoder, data), None
+        if isinstance(encoder, VectorEncoder):
+            refit = partial(_refit, encoder.recipe, data, classes)
+        scorer = self._new_scorer().fit(encode, plan, refit=refit, classes=classes, ids=names)
         if smooth and split is not None:
-            scores = scorer.score(self._encoder(lift, data)(np.arange(size)))[0]
-            scorer.calibrate(smooth(scores)[split.calibration])
-        self.lift_, self.bank_ = lift, None if isinstance(data, dict) else data[plan.bank]
+            scorer.calibrate(smooth(scorer.score(encode(np.arange(size)))[0])[split.calibration])
+        self.encoder_, self.schema_, self.bank_ = encoder, schema, bank if refit else None
+        self.n_classes_ = 0 if classes is None else int(classes.max()) + 1
         self._adopt(scorer)
         return self
 
@@ -147,7 +182,9 @@ class EmbeddingDetector(ItemDetector):
     ) -> Assessment:
         """Return scores, p-values, nearest training items and which are known. See `fit`."""
         data, ids, errors = self._read(X, on_error)
-        return self.scorer_.assess(self._views(data), point_keys(data), smooth).among(ids, errors)
+        if smooth is None:
+            return self._assess(data)[0].among(ids, errors)
+        return self.scorer_.assess(self._views(data), self._keys(data), smooth).among(ids, errors)
 
     @usual_modes()
     def screen(
@@ -173,28 +210,40 @@ class EmbeddingDetector(ItemDetector):
     def explain(self, item: Any, n_neighbors: int = 3) -> VectorExplanation:
         """Say in which columns one vector differs most from its nearest training vector."""
         vector = self._read(item if np.ndim(item) != 1 else [item], "raise").data
-        if isinstance(vector, dict) or len(vector) != 1:
+        if isinstance(vector, dict) or vector.shape[0] != 1:
             raise ValueError("explain takes one raw vector.")
-        verdict, atlas = self.assess(vector), self.atlas()
+        verdict = self.assess(vector)
         (distances,), (rows,) = self.neighbors(vector, n_neighbors)
-        own, near = (
-            to_tangent(x, atlas.manifold) for x in (self.embed(vector), atlas.points[rows])
-        )
-        gaps, names = (own - near)[0].square().numpy(), self.lift_ and self.lift_.columns
+        if isinstance(self.encoder_, VectorEncoder) and self.bank_ is not None:
+            columns, gaps = self.encoder_.gaps(vector, self.bank_[rows[:1]])
+        else:
+            atlas = self.atlas()
+            pair = to_tangent(
+                torch.cat([self.embed(vector), atlas.points[rows[:1]]]), atlas.manifold
+            )
+            columns, gaps = np.arange(pair.shape[1]), pair.diff(dim=0)[0].square().numpy()
+        names = self.schema_ and self.schema_.columns
         return VectorExplanation(
             float(verdict.scores[0]),
             float(verdict.p_values[0]),
             list(zip(self.bank_ids_[rows], distances.tolist(), strict=True)),
             [
-                (names[k] if names else f"column {k + 1}", vector[0, k], gaps[k] / gaps.sum())
-                for k in np.argsort(-gaps)[:5]
-                if gaps[k] > 1e-12
+                (names[k] if names else f"column {k + 1}", vector[0, k], gap / gaps.sum())
+                for gap, k in sorted(zip(gaps, columns, strict=True), reverse=True)[:5]
+                if gap > 1e-12
             ],
         )
 
+    def info(self) -> dict[str, Any]:
+        """Return plain facts about the model and what it was fitted on."""
+        facts = super().info()
+        if isinstance(self.encoder_, VectorEncoder):
+            facts["scaling"] = "columns" if self.encoder_.recipe.by_column else "shared"
+        return facts | {"classes": self.n_classes_}
+
     def baseline(self, X: Any) -> NDArray[np.floating]:
         """Return the (n,) norms of raw vectors."""
-        return np.linalg.norm(X, axis=1)
+        return np.sqrt(csr_array(X).power(2).sum(1)) if issparse(X) else np.linalg.norm(X, axis=1)
 
     def read(self, path: PathLike, chunk_size: int | None, **reading: Any) -> Iterator[Records]:
         """Read a file of vectors, whole."""
@@ -202,9 +251,7 @@ class EmbeddingDetector(ItemDetector):
 
     def records(self, X: Any) -> Records:
         """Return vectors as records, with named columns in the order of training."""
-        table = X if isinstance(X, Embeddings) else as_table(X)
-        values = self.lift_.aligned(table.values, table.names) if self.lift_ else table.values
-        return Records(values, table.ids, table.rows, table.columns)
+        return as_records(X, self.schema_)
 
     def packer(self) -> Callable[[Records], Any]:
         """Return the function that gives the vectors of records as one array."""
@@ -212,14 +259,34 @@ class EmbeddingDetector(ItemDetector):
 
     def get_state(self) -> dict[str, Any]:
         """Return what `fit` learned."""
-        lift = self.lift_ and vars(self.lift_)
-        return {"lift": lift, "bank": self.bank_, "scorer": self.scorer_.get_state()}
+        return {
+            "encoder": self.encoder_ and self.encoder_.get_state(),
+            "schema": self.schema_ and vars(self.schema_),
+            "bank": self.bank_,
+            "n_classes": self.n_classes_,
+            "scorer": self.scorer_.get_state(),
+        }
 
     def set_state(self, state: dict[str, Any]) -> Self:
         """Restore what `get_state` returned."""
-        self.lift_, self.bank_ = state["lift"] and Lift(**state["lift"]), state["bank"]
+        saved = state["encoder"]
+        self.encoder_ = saved and (VectorEncoder if "recipe" in saved else Points).from_state(saved)
+        self.schema_ = state["schema"] and VectorSchema(**state["schema"])
+        self.bank_, self.n_classes_ = state["bank"], state["n_classes"]
         self._adopt(self._new_scorer().set_state(state["scorer"]))
         return self
+
+    @property
+    def n_features_in_(self) -> int:
+        """The width of the training vectors."""
+        if self.schema_ is None:
+            raise AttributeError("A detector of views has no n_features_in_.")
+        return self.schema_.width
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def _export_params(self, params: dict[str, Any]) -> dict[str, Any]:
         return params | {"learner": self.learner and asdict(self.learner)}
@@ -239,56 +306,71 @@ class EmbeddingDetector(ItemDetector):
             random_state=self.random_state,
         )
 
-    def _as_data(self, X: Any) -> Data:
-        if isinstance(X, Mapping):
-            return checked(dict(X), self.device)
-        return finite_rows(X, "raise")[0]
-
-    def _encoder(self, lift: Lift | None, data: Data) -> Encode:
-        if isinstance(data, dict):
-            return partial(select, data)
-        return lambda rows: self._lifted(lift, data[rows])
-
-    def _refit(self, vectors: NDArray[np.floating], rows: Rows) -> Encode:
-        return self._encoder(Lift.fit(vectors[rows]), vectors)
-
-    def _pool_refitter(self, data: Data) -> Callable[[Rows], Refit] | None:
-        if (bank := self.bank_) is None or isinstance(data, dict):
+    def _fit_encoder(
+        self, X: Any, bank: Vectors | None, classes: NDArray[np.int64] | None
+    ) -> VectorEncoder | Points | None:
+        if bank is None:
             return None
-        return lambda rows: partial(self._refit, np.concatenate([bank, data[rows]]))
+        if isinstance(X, ManifoldTensor):
+            return Points(frozen(X.manifold))
+        if self.manifold is None and not self.lift:
+            raise ValueError("With lift=False, say which manifold the points lie on.")
+        manifold = frozen(as_manifold(self.manifold or "poincare"))
+        if not self.lift:
+            return Points(manifold)
+        recipe = Recipe.choose(bank, classes, manifold, self.scaling, self.train, self.random_state)
+        return VectorEncoder.fit(bank, classes, recipe)
 
-    def _lifted(self, lift: Lift | None, vectors: NDArray[np.floating]) -> Views:
-        assert lift is not None
-        return {"vectors": lift(vectors, as_manifold(self.manifold or "poincare"))}
+    def _pool_refitter(self, data: Any) -> Callable[[Rows], Refit] | None:
+        if self.bank_ is None or not isinstance(self.encoder_, VectorEncoder):
+            return None
+        blind = Recipe(self.encoder_.recipe.by_column, self.encoder_.recipe.manifold)
+        return lambda rows: partial(_refit, blind, _joined(self.bank_, data[rows]), None)
 
     def _read(self, X: Any, on_error: OnError) -> Items:
         self._require_fit()
-        if self.lift_ and not isinstance(X, Mapping):
+        return self._conform(X, self.schema_, self.scorer_.banks_, on_error)
+
+    def _conform(self, X: Any, schema: VectorSchema | None, names: Any, on_error: OnError) -> Items:
+        """Read vectors by the schema or, if there is none, the views of these names."""
+        if schema and not holds_views(X):
             vectors, errors = finite_rows(X, on_error)
-            vectors = self.lift_.aligned(vectors, column_names(X))
-            return Items(vectors, row_ids(1, len(errors)), errors)
-        if not isinstance(X, Mapping) or X.keys() != self.scorer_.banks_.keys():
-            wanted = "an array of vectors" if self.lift_ else f"the views {[*self.scorer_.banks_]}"
+            return Items(schema.conform(vectors, column_names(X)), row_ids(1, len(errors)), errors)
+        if schema or not holds_views(X) or X.keys() != names.keys():
+            wanted = "an array of vectors" if schema else f"the views {[*names]}"
             raise ValueError(f"This detector was fitted on {wanted}; give it the same.")
-        views = checked({name: X[name] for name in self.scorer_.banks_}, self.device)
+        views = checked({name: X[name] for name in names}, self.device)
         return Items(views, row_ids(1, count(views)), np.full(count(views), "", object))
 
     def _input_name(self) -> str:
-        return f"vectors of width {len(self.lift_.mean)}" if self.lift_ else "views"
+        kind = "points" if isinstance(self.encoder_, Points) else "vectors"
+        return f"{kind} of width {self.schema_.width}" if self.schema_ else "views"
+
+    def _chunks(self, data: Data) -> Iterable[Data]:
+        if isinstance(data, dict):
+            return [data]
+        return (data[start : start + _CHUNK] for start in range(0, max(data.shape[0], 1), _CHUNK))
 
     def _keys(self, data: Data) -> NDArray[np.int64]:
-        return point_keys(data)
+        return point_keys(data) if isinstance(data, dict) else vector_keys(data)
 
-    def _views(self, data: Data) -> Views:
-        return data if isinstance(data, dict) else self._lifted(self.lift_, data)
+    def _views(self, data: Any) -> Views:
+        return data if self.encoder_ is None else self.encoder_(data)
 
     def _views_of_rows(self, data: Data, rows: Rows) -> Views:
-        return self._encoder(self.lift_, data)(rows)
+        return _encoding(self.encoder_, data)(rows)
 
 
-def _size(data: Data) -> int:
-    return count(data) if isinstance(data, dict) else len(data)
+def _encoding(encoder: VectorEncoder | Points | None, data: Any) -> Encode:
+    return partial(select, data) if encoder is None else lambda rows: encoder(data[rows])
+
+
+def _refit(recipe: Recipe, data: Any, classes: NDArray[np.int64] | None, rows: Rows) -> Encode:
+    labels = None if classes is None else classes[rows]
+    return _encoding(VectorEncoder.fit(data[rows], labels, recipe), data)
 
 
 def _joined(first: Any, second: Any) -> Data:
-    return concat([first, second]) if isinstance(first, dict) else np.concatenate([first, second])
+    if isinstance(first, dict):
+        return concat([first, second])
+    return vstack([first, second], "csr") if issparse(first) else np.concatenate([first, second])

@@ -15,7 +15,8 @@ from hyperood.data.scaffolds import scaffold_names
 from hyperood.detectors import explanation
 from hyperood.detectors.base import OnError, one_each
 from hyperood.detectors.explanation import Explanation, Neighbor, Prototype
-from hyperood.detectors.items import ItemDetector, Items, class_numbers
+from hyperood.detectors.items import ItemDetector, Items
+from hyperood.detectors.labels import class_numbers
 from hyperood.detectors.modes import usual_modes
 from hyperood.encoders import GraphEncoder, catalog
 from hyperood.encoders.base import CHUNK
@@ -134,6 +135,10 @@ class BaseGraphDetector(ItemDetector):
             graph,
             explanation.reasons(graph, self.bank_),
         )
+
+    def transform(self, X: Any) -> Views:
+        """Return every view of the graphs, by name."""
+        return self.views(X)
 
     def info(self) -> dict[str, Any]:
         """Return plain facts about the model and what it was fitted on."""

@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from torch import Tensor
 
 from hyperood.data import Records
-from hyperood.detectors.base import Detector, OnError, one_each
+from hyperood.detectors.base import Detector, OnError
 from hyperood.detectors.modes import usual_modes
 from hyperood.io.sources import PathLike
 from hyperood.scoring import Assessment, Scorer, Screening, Views
@@ -79,7 +79,7 @@ class ItemDetector(Detector):
         return self._screen(self._read(pool, on_error), fdr)
 
     @usual_modes()
-    def transform(self, X: Any) -> Views:
+    def views(self, X: Any) -> Views:
         """Return every view of the items, by name."""
         return self._views(self._read(X, "raise").data)
 
@@ -90,12 +90,12 @@ class ItemDetector(Detector):
 
     def embed(self, X: Any) -> Tensor:
         """Return the (n, d) points of the items on the manifold of the `atlas`."""
-        return self.transform(X)[self.scorer_.main_view].dense().cpu()
+        return self.views(X)[self.scorer_.main_view].dense().cpu()
 
     @usual_modes()
     def neighbors(self, X: Any, k: int = 3) -> tuple[NDArray[np.floating], Rows]:
         """Return (n, k) distances to the nearest bank items, and their rows in `bank_ids_`."""
-        views = self.transform(X)
+        views = self.views(X)
         return self.scorer_.neighbors(views, k)
 
     @property
@@ -185,13 +185,3 @@ class ItemDetector(Detector):
         self.unreadable_ = np.asarray(unreadable, np.int64)
         places = self.unreadable_ - np.arange(len(unreadable))
         self.decision_scores_ = np.insert(scorer.decision_scores_, places, np.nan)
-
-
-def class_numbers(y: ArrayLike | None, readable: NDArray[np.bool_]) -> NDArray[np.int64] | None:
-    """Number the class labels of the readable rows, in the labels' order."""
-    if y is None:
-        return None
-    labels = one_each("y", y, len(readable))[readable]
-    if labels.dtype.kind == "f" and (labels % 1 != 0).any():
-        raise ValueError("y must hold class labels, but it has fractions or NaN; leave it out.")
-    return np.unique(labels, return_inverse=True)[1]

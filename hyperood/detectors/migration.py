@@ -18,7 +18,13 @@ def migrated(model: dict[str, Any]) -> dict[str, Any]:
 def _from_format_1(kind: str, params: dict[str, Any], state: dict[str, Any]) -> None:
     if kind == "EmbeddingDetector":
         params["manifold"] = params["manifold"] and rebuild(params["manifold"])
-        state.update(scorer=_scorer_of_core(state), bank=None)
+        state.update(scorer=_scorer_of_core(state), bank=None, encoder=None, schema=None)
+        state["n_classes"] = None
+        if lift := state["lift"]:
+            manifold = state["banks"]["vectors"]["view"]["manifold"]
+            recipe = {"by_column": True, "manifold": rebuild(manifold)}
+            state["schema"] = {"width": len(lift["mean"]), "columns": lift.pop("columns")}
+            state["encoder"] = {"recipe": recipe, "scale": lift}
     elif kind == "NodeDetector":
         state["scorers"] = [_scorer_of_core(core) for core in state["cores"]]
     elif kind != "LMN":

@@ -1,36 +1,146 @@
-"""Arrays, tensors and data frames as the vectors that `EmbeddingDetector` lifts."""
+"""Arrays, tensors, data frames and sparse matrices as the vectors of `EmbeddingDetector`."""
 
-from collections.abc import Mapping
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
+from sklearn.utils import check_array
 
 from hyperood.data import Records
 from hyperood.data.assembly import row_ids
 from hyperood.detectors.base import OnError
+from hyperood.encoders.vectors.recipe import WIDE, Vectors
 from hyperood.io import Embeddings, read_embeddings
 from hyperood.io.sources import PathLike
+from hyperood.scoring.views import point_keys
 
 
-def finite_rows(X: Any, on_error: OnError) -> tuple[NDArray[np.floating], NDArray[np.object_]]:
-    """Return the finite rows of an (n, d) array, and every row's error."""
-    if on_error not in ("raise", "keep"):
-        raise ValueError(f"on_error must be 'raise' or 'keep', not {on_error!r}.")
+@dataclass(frozen=True)
+class VectorSchema:
+    """The vectors that a model takes.
+
+    Attributes:
+        width: The number of columns.
+        columns: Their names, or None.
+        sparse: Whether the model holds them sparse.
+    """
+
+    width: int
+    columns: list[str] | None = None
+    sparse: bool = False
+
+    @classmethod
+    def of(cls, vectors: Vectors, columns: Sequence[str] | None) -> "VectorSchema":
+        """Return the schema of training vectors. A narrow sparse table is treated as any table."""
+        width, names = vectors.shape[1], None if columns is None else [str(n) for n in columns]
+        if names and len(names) != width:
+            raise ValueError(f"There are {len(names)} names for {width} columns.")
+        return cls(width, names or None, issparse(vectors) and width >= WIDE)
+
+    def conform(self, vectors: Vectors, columns: Sequence[str] | None) -> Vectors:
+        """Return (n, d) vectors in the model's form, with named columns in the model's order."""
+        if vectors.shape[1] != self.width:
+            raise ValueError(
+                f"X has {vectors.shape[1]} features, but EmbeddingDetector is expecting "
+                f"{self.width} features as input."
+            )
+        vectors = self.aligned(vectors, columns)
+        if not self.sparse:
+            return vectors.toarray() if isinstance(vectors, csr_array) else vectors
+        vectors = csr_array(vectors, copy=True)
+        vectors.sum_duplicates()
+        vectors.eliminate_zeros()
+        return vectors
+
+    def aligned(self, vectors: Any, columns: Sequence[str] | None) -> Any:
+        """Put named columns in the order of training. Letter case and outer spaces don't count."""
+        if not columns or not self.columns or len(columns) != len(self.columns):
+            return vectors
+        wanted, given = ([n.strip().casefold() for n in names] for names in (self.columns, columns))
+        if wanted == given:
+            return vectors
+        if missing := [name for name in wanted if name not in given]:
+            raise ValueError(
+                f"The model was fitted with a column {missing[0]!r}, which is missing."
+            )
+        if len(set(wanted)) < len(wanted):
+            raise ValueError(
+                "Column names repeat, so the columns must be in the order of training."
+            )
+        return vectors[:, [given.index(name) for name in wanted]]
+
+
+def holds_views(X: Any) -> bool:
+    """Whether X is a dict of views. One of SciPy's sparse formats is a dict too."""
+    return isinstance(X, Mapping) and not issparse(X)
+
+
+def as_vectors(X: Any) -> Vectors:
+    """Return an (n, d) array or CSR matrix of floats, with NaN for what is missing."""
     if isinstance(X, torch.Tensor):
         X = X.detach().cpu().to(torch.promote_types(X.dtype, torch.float32))
-    vectors = np.asarray(X.toarray() if issparse(X) else X)
-    if vectors.dtype not in (np.float32, np.float64):
-        vectors = vectors.astype(np.float64)
-    if vectors.ndim != 2 or not vectors.shape[1]:
-        raise ValueError(f"Vectors need the shape (items, columns), not {vectors.shape}.")
-    finite = np.isfinite(vectors).all(1)
+        if X.layout != torch.strided:
+            X = X.to_sparse_coo().coalesce()
+            X = csr_array((X.values().numpy(), tuple(X.indices().numpy())), tuple(X.shape))
+    if (pandas := sys.modules.get("pandas")) and isinstance(X, pandas.Series | pandas.DataFrame):
+        if X.ndim == 1:
+            X = X.tolist()
+        elif (X.dtypes == "object").any():
+            X = X.astype(object).where(X.notna(), np.nan)
+    if isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 1:
+        X = X.tolist()
+    if isinstance(X, list | tuple):
+        X = _filled(X)
+    vectors = check_array(
+        X,
+        accept_sparse="csr",
+        dtype=(np.float64, np.float32),
+        ensure_all_finite=False,
+        ensure_min_samples=0,
+    )
+    return csr_array(vectors) if issparse(vectors) else vectors
+
+
+def _filled(rows: Sequence) -> Sequence:
+    """Give NaN to each missing one of a list of vectors, so that it keeps its place."""
+    widths = [len(row) if np.ndim(row) == 1 else -1 for row in rows]
+    if len(found := set(widths) - {-1}) > 1:
+        raise ValueError(f"The vectors differ in width: {min(found)} and {max(found)}.")
+    if not found:
+        return rows
+    missing = np.full(found.pop(), np.nan)
+    return [missing if width < 0 else row for row, width in zip(rows, widths, strict=True)]
+
+
+def finite_rows(X: Any, on_error: OnError) -> tuple[Vectors, NDArray[np.object_]]:
+    """Return the finite ones of n vectors, and every row's error."""
+    if on_error not in ("raise", "keep"):
+        raise ValueError(f"on_error must be 'raise' or 'keep', not {on_error!r}.")
+    vectors = as_vectors(X)
+    if isinstance(vectors, csr_array):
+        finite = np.diff(np.append(0, np.cumsum(~np.isfinite(vectors.data)))[vectors.indptr]) == 0
+    else:
+        finite = np.isfinite(vectors).all(1)
     if on_error == "raise" and not finite.all():
         raise ValueError(f"The vector in row {finite.argmin()} holds NaN or infinity.")
     errors = np.array(["holds NaN or infinity", ""], object)[finite.astype(int)]
     return vectors if finite.all() else vectors[finite], errors
+
+
+def vector_keys(vectors: Vectors) -> NDArray[np.int64]:
+    """Return (n,) keys that are equal for equal rows. Sparse ones must be canonical."""
+    if not isinstance(vectors, csr_array):
+        return point_keys(vectors)
+    entries = np.column_stack([vectors.indices, vectors.data.astype(np.float64).view(np.int64)])
+    rows = (entries[start:stop].tobytes() for start, stop in pairwise(vectors.indptr))
+    return np.frombuffer(b"".join(blake2b(row, digest_size=8).digest() for row in rows), "<i8")
 
 
 def read_vectors(path: PathLike, structure_column: str | None = None, **reading: Any) -> Embeddings:
@@ -40,13 +150,14 @@ def read_vectors(path: PathLike, structure_column: str | None = None, **reading:
     return read_embeddings(path, **reading)
 
 
-def as_table(X: Any) -> Embeddings:
-    """Return vectors as if they had been read from a file."""
-    if isinstance(X, Mapping):
-        raise ValueError("This takes an array of vectors, not views.")
-    names, X = column_names(X), X.detach().cpu().double() if isinstance(X, torch.Tensor) else X
-    values = np.atleast_1d(X.toarray() if issparse(X) else X)
-    return Embeddings(values, names, row_ids(1, len(values)), np.arange(1, len(values) + 1), {})
+def as_records(X: Any, schema: VectorSchema | None) -> Records:
+    """Return vectors, or those of a file, as records with their columns in the model's order."""
+    if holds_views(X) or schema is None:
+        raise ValueError("This takes raw vectors, and a model that was fitted on raw vectors.")
+    if isinstance(X, Embeddings):
+        return Records(schema.aligned(X.values, X.names), X.ids, X.rows, X.columns)
+    values = schema.aligned(as_vectors(X), column_names(X))
+    return Records(values, row_ids(1, values.shape[0]), np.arange(1, values.shape[0] + 1))
 
 
 def stacked(records: Records) -> NDArray:

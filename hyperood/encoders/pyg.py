@@ -67,7 +67,7 @@ class PyGEncoder(GraphEncoder):
             self.module.load_state_dict(state["weights"])
         except RuntimeError as error:
             raise ValueError(f"The network does not match the saved weights: {error}") from error
-        self.lift_ = Lift(**state["lift"])
+        self.lift_ = Lift(**{k: v for k, v in state["lift"].items() if k != "columns"})
         return self
 
     def _views(self, lift: Lift, vectors: np.ndarray) -> Views:

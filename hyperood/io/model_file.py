@@ -10,6 +10,7 @@ import numpy as np
 import safetensors.torch
 import torch
 from safetensors import SafetensorError, safe_open
+from scipy.sparse import csr_array
 
 from hyperood.io.atomic import atomic_write
 from hyperood.manifolds import Manifold, describe, rebuild
@@ -40,6 +41,8 @@ def write_model(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
                 return store("integers", torch.from_numpy(value.astype(narrow)))
             case np.ndarray():
                 return store("array", torch.from_numpy(value.copy()))
+            case csr_array():
+                return {"csr": encode([(value.data, value.indices, value.indptr), value.shape])}
             case np.generic():
                 return value.item()
             case Manifold():
@@ -91,6 +94,10 @@ def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
                 return tensors[name].long().numpy()
             case {"text": name}:
                 return np.array(json.loads(tensors[name].numpy().tobytes()), dtype=object)
+            case {"csr": parts}:
+                matrix = csr_array(*decode(parts))
+                matrix.check_format()
+                return matrix
             case {"manifold": description}:
                 return rebuild(description)
             case {"dict": items}:

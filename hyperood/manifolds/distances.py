@@ -96,6 +96,12 @@ def squared_chord(distances: Tensor, manifold: Manifold) -> Tensor:
     return (2 * chart.radius * (half.sin() if chart.sign > 0 else half.sinh())).square()
 
 
+def ambiguity(distances: Tensor) -> Tensor:
+    """Return (n,) the least of each row's (n, c) distances over the mean of its ten least."""
+    near = distances.topk(min(10, distances.shape[1]), largest=False).values
+    return near[:, 0] / near.mean(1).clamp_min(1e-30)
+
+
 def _generic_distance(x: Tensor, y: Tensor, manifold: Manifold) -> Tensor:
     x, y = torch.broadcast_tensors(x.double(), y.double())
     axes = max(manifold.ndim, 1)

@@ -1,8 +1,10 @@
-"""Manifolds by name."""
+"""Manifolds by name, and copies that a fitted model can keep."""
+
+from copy import deepcopy
 
 from geoopt import Manifold
 
-from hyperood.manifolds.catalog import rebuild
+from hyperood.manifolds.catalog import chart_of, describe, rebuild
 
 
 def as_manifold(manifold: Manifold | str, c: float = 1.0) -> Manifold:
@@ -11,3 +13,12 @@ def as_manifold(manifold: Manifold | str, c: float = 1.0) -> Manifold:
     The names are "poincare", "lorentz", "euclidean" and "sphere".
     """
     return manifold if isinstance(manifold, Manifold) else rebuild({"kind": manifold, "c": c})
+
+
+def frozen(manifold: Manifold) -> Manifold:
+    """Return a manifold whose curvature no optimiser can move: itself, or a copy."""
+    if next(manifold.parameters(), None) is None:
+        return manifold
+    if chart_of(manifold) is not None:
+        return rebuild(describe(manifold))
+    return deepcopy(manifold).requires_grad_(False)

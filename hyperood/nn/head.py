@@ -5,9 +5,8 @@ from torch import Tensor, nn
 
 from hyperood.losses import prototype_nce
 from hyperood.manifolds import Manifold, PoincareBall, to_manifold
+from hyperood.manifolds.distances import ambiguity
 from hyperood.nn.prototypes import Prototypes
-
-_RIVALS = 10
 
 
 class PrototypeHead(nn.Module):
@@ -85,9 +84,7 @@ class PrototypeHead(nn.Module):
 
         It runs from 0, on a prototype, to 1 for an input that no class explains better than others.
         """
-        distances = self.prototypes(self.embed(x))
-        near = distances.topk(min(_RIVALS, distances.shape[1]), largest=False).values
-        return near[:, 0] / near.mean(1).clamp_min(1e-30)
+        return ambiguity(self.prototypes(self.embed(x)))
 
     @torch.no_grad()
     def initialize(self, x: Tensor, labels: Tensor) -> None:

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from hyperood.cluster import HierarchicalKMeans
-from hyperood.manifolds import midpoint
+from hyperood.manifolds import as_points, midpoint
+from hyperood.manifolds.names import frozen
 from hyperood.scoring.atlas import Atlas
 from hyperood.scoring.measures import MEASURES, Measures, Surroundings, measure_names
 from hyperood.scoring.views import View
@@ -60,10 +61,17 @@ class ViewBank:
         levels: Sequence[int],
         random_state: int | None,
     ) -> "ViewBank":
-        """Find the prototypes: of the (n,) classes, or else by k-means. No `levels` gives none."""
+        """Find the prototypes: of the (n,) classes, where −1 is none, or else by k-means.
+
+        The view's own come first. Without those or `levels` there are none.
+        """
         centers, parents = [], []
-        if levels and classes is not None:
-            points, segments = view.dense(), np.unique(classes, return_inverse=True)[1]
+        view = replace(view, manifold=frozen(view.manifold))
+        if view.prototypes is not None:
+            centers = [as_points(view.prototypes, view.manifold, "prototypes").detach().clone()]
+        elif levels and classes is not None and (labelled := classes >= 0).any():
+            segments = np.unique(classes[labelled], return_inverse=True)[1]
+            points = view.dense()[torch.from_numpy(labelled)]
             centers = [midpoint(points, view.manifold, segments=segments)]
         elif levels:
             sizes = [min(size, len(view) // 2) for size in levels]

@@ -1,70 +1,90 @@
 """Raw vectors to points of a manifold, at a scale learned from the training set."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
-from hyperood.manifolds import Manifold, to_manifold
+from hyperood.manifolds import Manifold, from_half_space, to_manifold
+from hyperood.manifolds.catalog import chart_of
 from hyperood.scoring.views import View
 
 # The typical norm before the exponential map. At c = 1 it leaves vectors 24 times as long room
 # before the map saturates, so an unusual norm still shows as distance.
-_RADIUS = 0.25
+RADIUS = 0.25
 _FARTHEST = 1e6
+# A constant column has moved for certain once it is off by this share of its value.
+_BEYOND_ROUNDING = 1e-4
+# In few dimensions familiar vectors lie near the mean too, and must not sink to infinity.
+_LOWEST = 0.5
 
 
 @dataclass(frozen=True)
 class Lift:
-    """The map x -> exp₀((x − mean) / scale). A column's unit or offset changes no result."""
+    """The map x -> exp₀((x − mean) / scale), with each coordinate clipped to ±`limit`."""
 
     mean: NDArray[np.float64]
     scale: NDArray[np.float64]
-    columns: list[str] | None = None
+    limit: NDArray[np.float64] | float = _FARTHEST
 
     @classmethod
-    def fit(cls, vectors: NDArray[np.floating], columns: Sequence[str] | None = None) -> "Lift":
-        """Scale each column of (n, d) vectors by its range, then all by their typical norm.
+    def fit(cls, vectors: NDArray[np.floating], by_column: bool = True) -> "Lift":
+        """Centre (n, d) vectors, and scale them by their typical norm.
 
-        A standard deviation would inflate columns that are nearly always 0. The range leaves out
-        the outer 1% at each end where more is left, so that a stray value cannot mute a column.
+        With `by_column`, each column is first scaled by its range, so that its unit changes no
+        result. A standard deviation would inflate columns that are nearly always 0. The range
+        leaves out the outer 1% at each end where more is left, so a stray value mutes no column.
+
+        A constant column has no unit to go by. Any move in it counts as twice the typical norm,
+        unless it is a rectifier's unit that never fired.
         """
-        mean = np.median(vectors, 0).astype(np.float64)
-        least, low, high, most = np.quantile(vectors, (0, 0.01, 0.99, 1), 0).astype(np.float64)
-        spread = np.where(high > low, np.minimum(most - least, 3 * (high - low)), most - least)
-        varies = spread > 0
-        spread[~varies] = np.median(spread[varies]) if varies.any() else 1
+        least, most = (ends.astype(np.float64) for ends in (vectors.min(0), vectors.max(0)))
+        spread, constant = most - least, most == least
+        if by_column:
+            ranked = np.sort(vectors.T).T.astype(np.float64)
+            low, mean, high = (_quantile(ranked, share) for share in (0.01, 0.5, 0.99))
+            spread = np.where(high > low, np.minimum(spread, 3 * (high - low)), spread)
+        else:
+            mean = np.where(constant, least, vectors.mean(0, dtype=np.float64))
+            spread = np.full(len(mean), spread.max())
+            constant &= (mean != 0) | (least.min() < 0)
+        usual = np.median(spread[spread > 0]) if spread.any() else 1
+        spread[spread == 0] = usual
         norms = np.linalg.norm((vectors - mean) / spread, axis=1)
         typical = np.median(norms[norms > 0]) if norms.any() else 1
-        return cls(mean, spread * typical / _RADIUS, list(columns) if columns else None)
+        limit = np.where(constant, 2 * RADIUS, _FARTHEST)
+        move = _BEYOND_ROUNDING * np.where(mean != 0, np.abs(mean), min(usual, 1))
+        return cls(mean, np.where(constant, move / limit, spread * typical / RADIUS), limit)
 
-    def aligned(self, vectors: NDArray, columns: Sequence[str] | None) -> NDArray[np.floating]:
-        """Put named columns in the order of training. Letter case and outer spaces don't count."""
-        if not columns or not self.columns or len(columns) != len(self.columns):
-            return vectors
-        wanted, given = ([n.strip().casefold() for n in names] for names in (self.columns, columns))
-        if wanted == given:
-            return vectors
-        if missing := [name for name in wanted if name not in given]:
-            raise ValueError(
-                f"The model was fitted with a column {missing[0]!r}, which is missing."
-            )
-        if len(set(wanted)) < len(wanted):
-            raise ValueError(
-                "Column names repeat, so the columns must be in the order of training."
-            )
-        return vectors[:, [given.index(name) for name in wanted]]
+    def scaled(self, vectors: NDArray[np.floating]) -> Tensor:
+        """Return the (n, d) float64 vectors that are lifted. Their typical norm is `RADIUS`."""
+        with np.errstate(over="ignore"):
+            scaled = vectors - self.mean
+            scaled /= self.scale
+        return torch.from_numpy(scaled.clip(-self.limit, self.limit, out=scaled))
 
     def __call__(
         self, vectors: NDArray[np.floating], manifold: Manifold, weight: float = 1.0
     ) -> View:
         """Return the view of (n, d) vectors."""
-        if vectors.shape[1] != len(self.mean):
-            raise ValueError(
-                f"The vectors have {vectors.shape[1]} columns, but the model was fitted on "
-                f"{len(self.mean)}."
-            )
-        scaled = ((vectors - self.mean) / self.scale).clip(-_FARTHEST, _FARTHEST)
-        return View(to_manifold(torch.from_numpy(scaled).float(), manifold), manifold, weight)
+        return View(to_manifold(self.scaled(vectors).float(), manifold), manifold, weight)
+
+
+def in_half_space(z: Tensor, manifold: Manifold) -> Tensor:
+    """Lift (n, d) vectors of norm near 1 to the half-space, each at the height of its norm.
+
+    Distance then compares relative change. On a manifold that is not hyperbolic they are lifted
+    by `to_manifold`.
+    """
+    chart = chart_of(manifold)
+    if chart is None or chart.sign >= 0:
+        return to_manifold(z.float() * RADIUS, manifold)
+    return from_half_space(z.float(), z.norm(dim=1).clamp_min(_LOWEST), manifold)
+
+
+def _quantile(ranked: NDArray[np.float64], share: float) -> NDArray[np.float64]:
+    below, part = divmod(share * (len(ranked) - 1), 1)
+    low, high = ranked[int(below)], ranked[min(int(below) + 1, len(ranked) - 1)]
+    return low + part * (high - low)

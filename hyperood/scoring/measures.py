@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from hyperood.manifolds import cdist
+from hyperood.manifolds.distances import ambiguity
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,7 @@ class Surroundings:
     def to_prototypes(self) -> Tensor:
         """(n, c) The distances to the finest prototypes: with labels, those of the classes."""
         points = self.view.dense()
-        return cdist(points, self.bank.centers[0].to(points.device), self.view.manifold)
+        return cdist(points, self.bank.centers[0].to(points.device), self.bank.view.manifold)
 
 
 Measure: TypeAlias = Callable[[Surroundings], Tensor | ArrayLike]
@@ -52,8 +53,17 @@ def prototype_distance(around: Surroundings) -> Tensor:
     return around.to_prototypes.amin(1)
 
 
+def prototype_ambiguity(around: Surroundings) -> Tensor:
+    """Return (n,) how little nearer the nearest prototype is than the next ones."""
+    return ambiguity(around.to_prototypes)
+
+
 # A model file names its measures by this closed table.
-MEASURES: dict[str, Measure] = {"neighbors": neighbor_distance, "prototype": prototype_distance}
+MEASURES: dict[str, Measure] = {
+    "neighbors": neighbor_distance,
+    "prototype": prototype_distance,
+    "ambiguity": prototype_ambiguity,
+}
 
 
 def usual_measures(prototype_weight: float = 0.1) -> dict[str | Measure, float]:

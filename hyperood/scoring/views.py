@@ -27,12 +27,14 @@ class View:
         manifold: Any geoopt manifold.
         weight: How much the view counts beside others.
         measures: How this view is scored, if not as the `Scorer` scores the others.
+        prototypes: (c, d) Points that stand in for those of k-means or the class midpoints.
     """
 
     points: Points
     manifold: Manifold
     weight: float = 1.0
     measures: Measures | None = None
+    prototypes: Tensor | None = None
 
     def __len__(self) -> int:
         return int(self.points.shape[0])

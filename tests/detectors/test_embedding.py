@@ -164,14 +164,17 @@ def test_without_calibration_there_are_scores_but_no_flags():
 @pytest.mark.parametrize(
     "call, message",
     [
-        (lambda d: d.decision_function(np.zeros((2, 5))), "5 columns.*fitted on 6"),
-        (lambda d: d.decision_function(np.zeros(6)), "shape"),
+        (lambda d: d.decision_function(np.zeros((2, 5))), "5 features.*expecting 6"),
+        (lambda d: d.decision_function(np.zeros(6)), "Expected 2D array"),
         (lambda d: d.decision_function({"x": None}), "array of vectors"),
         (lambda d: d.screen(np.zeros((0, 6))), "pool is empty"),
         (lambda d: d.screen(normal(5, 0), fdr=10), "between 0 and 1"),
         (lambda d: clone(d).fit(np.ones((50, 3))), "1 distinct among 50"),
         (lambda d: clone(d).fit(normal(50, 0), [0, 1]), "y needs one value"),
-        (lambda d: clone(d).fit(normal(50, 0), normal(50, 0)[:, 0]), "class labels"),
+        (lambda d: clone(d).set_params(scaling="rows").fit(normal(50, 0)), "scaling must be"),
+        (lambda d: clone(d).set_params(lift=False).fit(normal(50, 0)), "which manifold"),
+        (lambda d: clone(d).fit([[1.0, 2.0], [3.0]]), "differ in width: 1 and 2"),
+        (lambda d: clone(d).fit(normal(50, 0), columns="abc"), "3 names for 6"),
         (lambda d: clone(d).fit({"x": View(normal(9, 0), PoincareBall(c=1.0))}), "not on the"),
     ],
 )
