@@ -229,7 +229,9 @@ def _is_stream(path: PathLike | None) -> bool:
 
 
 def _model_digest(detector: ItemDetector) -> str:
-    def digest(value: Any) -> str:
+    def digest(value: Any) -> Any:
+        if isinstance(value, np.generic):  # which a model file holds as a plain number
+            return value.item()
         if isinstance(value, torch.nn.Module):  # a manifold
             return json.dumps(describe(value))
         array = np.asarray(value.detach().cpu() if isinstance(value, torch.Tensor) else value)

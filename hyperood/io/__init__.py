@@ -1,13 +1,21 @@
 """Read molecules, graphs and embeddings from files."""
 
-from hyperood.io.embeddings import Embeddings, holds_embeddings, read_embeddings
-from hyperood.io.reading import read_chunks, read_graphs
-from hyperood.io.sources import FORMATS
-from hyperood.io.tables import read_table
+from hyperood.io.formats import FORMATS
+from hyperood.io.opening import Embeddings, Input
+from hyperood.io.reading import (
+    holds_embeddings,
+    read_chunks,
+    read_embeddings,
+    read_graphs,
+    read_table,
+)
+from hyperood.io.schema import Schema
 
 __all__ = [
     "FORMATS",
     "Embeddings",
+    "Input",
+    "Schema",
     "holds_embeddings",
     "read_chunks",
     "read_embeddings",

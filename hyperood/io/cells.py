@@ -1,170 +1,191 @@
-"""Rows of text cells from delimited text, Excel and Parquet."""
+"""Rows of cells from delimited text."""
 
-import csv
-import datetime
-import io
 import re
-import warnings
-from collections import Counter
-from collections.abc import Iterator
-from functools import cache
-from itertools import dropwhile, islice
-from typing import Any
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from importlib.util import find_spec, module_from_spec
+from typing import Any, NamedTuple
 
-from hyperood.io.sources import Source
+from hyperood.io.sources import MAX_LINE_LENGTH, Source
+from hyperood.io.values import is_missing, is_number, looks_like_structure
 
-Row = tuple[int, list[str]]  # the line number, and the cells
+Row = tuple[int, list[str]]  # the line number, and the cells; none for a blank line
 
-SPACES = " "
+_SPACES = " "
 _DELIMITERS = "\t;,|"  # in order of preference, since a comma may be a decimal mark
-_PROTECTED = re.compile(r'"[^"]*"| \|[^\s|][^|\n]*\||\{[^{}]*\}')  # quotes, CXSMILES, dictionaries
-_WORD = re.compile(r'"([^"]*)"(?!\S)|(\{.*\}|\S+(?: \|[^|]*\|)?)')
+_MAX_CELL_LINES = 10_000
+# Quoted text, the tail of a CXSMILES, a dictionary and an InChI may each hold any delimiter.
+_PROTECTED = re.compile(
+    r'"[^"]*"| \|[^\s|][^|\n]*\||\{[^{}]*\}|(?<![^\n\t; ])InChI=\S+?(?=\s|;\s|$)'
+)
+_WORD = re.compile(r'"([^"]*)"(?![^ \t])|(\{.*\}$|[^ \t]+(?: \|[^\s|][^|]*\|)?)')
+_SPACED_DECIMALS = re.compile(r"(?:[^\s,]+ +)*-?\d+,\d+(?: +-?\d+(?:,\d+)?)+\s*|[^\s,]+ +-?\d+,\d+")
 
 
-def find_delimiter(source: Source) -> str:
-    """Choose the delimiter that most lines hold, or `SPACES` for words apart."""
-    head = [line for line in source.peek(200) if not line.startswith(("#", "%"))]
-    head = head or source.peek(200)
-    lines = [line for line in _PROTECTED.sub("x", "".join(head)).split("\n") if line.strip()]
-    worded = [line for line in lines if len(line.split()) > 1]
-    below_titles = list(dropwhile(lambda line: "\t" not in line, worded))
-    if source.format in ("smi", "edges") and not all("\t" in line for line in below_titles):
-        return SPACES  # tabs and spaces, mixed
-    if source.format == "smi":
-        if 2 * len(below_titles) > len(worded):
-            return "\t"
-        # Names may hold anything, so see what ends the first word.
-        ends = Counter(m[0] for line in lines if (m := re.search(r"[\s,;]", line.strip())))
-        return next((end for end, _ in ends.most_common(1) if end in ",;"), SPACES)
+def _own_csv_module() -> Any:
+    """Load the csv parser anew, since its limit on a cell's length is shared by all who use it."""
+    spec: Any = find_spec("_csv")
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(MAX_LINE_LENGTH)
+    return module
+
+
+_csv = _own_csv_module()
+
+
+class Grid(NamedTuple):
+    """The cells of a table, with its header not yet told from its records.
+
+    Attributes:
+        rows: Every row.
+        text: Whether the rows are lines of text.
+        spaced: Whether the cells are words with spaces between them.
+        names: The columns' names, where the format keeps them apart from the rows.
+        arrow: Returns the whole table in Arrow's form, where the format has that.
+        ids_first: Whether the format says that there is no header, and that the ids come first.
+    """
+
+    rows: Iterator[Row]
+    text: bool = False
+    spaced: bool = False
+    names: list[str] | None = None
+    arrow: Callable[[], Any] | None = None
+    ids_first: bool = False
+
+
+def text_grid(source: Source) -> dict[str, Grid]:
+    """Return the one table of a text file."""
+    head = [line for line in source.peek(1000) if not line.isspace()]
+    head = [line for line in head if not re.match(r"[#%]+\s", line)][:200] or head
+    lines = _PROTECTED.sub("x", "".join(head)).splitlines()
+    delimiter = _find_delimiter(lines, source.format)
+    if delimiter == _SPACES:
+        return {"": Grid(_word_rows(source), text=True, spaced=True)}
+    width = 1 + Counter(line.count(delimiter) for line in lines[::-1]).most_common(1)[0][0]
+    return {"": Grid(_delimited_rows(source.lines, delimiter, width), text=True)}
+
+
+def datawarrior_grid(source: Source) -> dict[str, Grid]:
+    """Return the table between the sections, such as <column properties>, of a .dwar file."""
+
+    def rows() -> Iterator[Row]:
+        closing = ""
+        for number, line in enumerate(source.lines, 1):
+            if not closing and re.fullmatch(r"<[\w -]+>\s*", line):
+                closing = f"</{line[1:]}".strip()
+            if closing:
+                source.skip("DataWarrior setting", number)
+                closing = "" if line.strip() == closing else closing
+            else:
+                yield number, [] if line.isspace() else list(map(str.strip, line.split("\t")))
+
+    return {"": Grid(rows())}
+
+
+def _find_delimiter(lines: list[str], format: str) -> str:
+    """Choose the delimiter that most lines hold, or `_SPACES` for words apart."""
+    body = lines[len(lines) // 2 :]  # below any titles
+    if not body:
+        return _SPACES
+    # A name after a SMILES may hold anything, so see what ends the first word.
+    starts = [re.split(r"([\s,;])", line.strip(), maxsplit=1) for line in body]
+    if format == "smi" or (format == "txt" and all(looks_like_structure(s[0]) for s in starts)):
+        ends = Counter(start[1] for start in starts if len(start) > 1)
+        end = max(ends, key=ends.__getitem__, default=_SPACES)
+        mixed = any(looks_like_structure(line.partition(" ")[0]) for line in lines if " " in line)
+        return end if end in ",;" or (end == "\t" and not mixed) else _SPACES
 
     def support(delimiter: str) -> tuple[int, int]:
         counts = Counter(line.count(delimiter) for line in lines if delimiter in line)
         return counts.total(), max(counts.values(), default=0)
 
     best = max(_DELIMITERS, key=support)
-    held = support(best)[0]
-    if held and 2 * held >= (len(worded) if best == "\t" else len(lines)):
+    worded = [line for line in body if best in line or len(line.split()) > 1]
+    held = sum(best in line for line in body)
+    if best == "\t" and format == "edges" and held < len(worded):
+        return _SPACES  # tabs and spaces, mixed
+    if best == "," and format != "csv" and all(map(_SPACED_DECIMALS.fullmatch, body)):
+        return _SPACES
+    if held and 2 * held >= len(worded if best == "\t" or format == "csv" else body):
         return best
-    if source.format == "tsv" and (held or 2 * len(worded) <= len(lines)):
-        return best
-    if source.format == "csv" and 2 * len(worded) <= len(lines):
-        return best if held else ","
-    return SPACES
-
-
-def text_rows(source: Source, delimiter: str) -> Iterator[Row]:
-    """Split lines into cells, without blank rows and comments."""
-    if delimiter == SPACES:
-        yield from _word_rows(source)
-        return
-    # In a single column, an empty cell is written as "", and is a record unlike a blank line.
-    single = not any(delimiter in line for line in source.peek(10))
-    lines = (
-        (line if not line.isspace() else "\n" for line in source.lines) if single else source.lines
-    )
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = 1
-    try:
-        for cells in reader:
-            cells = list(map(str.strip, cells))
-            comment = len(cells) == 1 and cells[0].startswith("#")
-            if (any(cells) or (single and cells)) and not comment:
-                yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise source.error(
-            f"a quotation mark is not closed, or a cell is too long ({error})", line
-        ) from None
+    if format in ("csv", "tsv") and 2 * len(worded) <= len(body):
+        return best if support(best)[0] > 1 else "\t"  # one column
+    return _SPACES
 
 
 def _word_rows(source: Source) -> Iterator[Row]:
     for number, line in enumerate(source.lines, 1):
-        line = line.strip()
-        if not line or line[0] in "#%":
-            continue
-        if "|" in line or '"' in line or "{" in line:
-            yield number, [quoted or word for quoted, word in _WORD.findall(line)]
+        if "|" in line or '"' in line or "{" in line or not line.isascii():
+            yield number, [quoted or word for quoted, word in _WORD.findall(line.strip())]
         else:
             yield number, line.split()
 
 
-def excel_sheets(source: Source) -> dict[str, Iterator[Row]]:
-    """Return the rows of each visible sheet."""
-    import openpyxl
+def _delimited_rows(lines: Iterator[str], delimiter: str, width: int) -> Iterator[Row]:
+    """Split lines as CSV. A quotation mark that would swallow other rows is only a character."""
+    taken: list[str] = []  # the lines of the current row
+    returned: deque[str] = deque()
+    number = 1
 
-    with source.open() as stream:
-        content = stream.read()
+    def feed() -> Iterator[str]:
+        while returned:
+            taken.append(returned.popleft())
+            yield taken[-1]
+        for line in lines:
+            taken.append(line)
+            yield line
+            if len(taken) > _MAX_CELL_LINES:
+                return
 
-    @cache
-    def book(saved_values: bool) -> Any:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # about styles, which we do not use
-            return openpyxl.load_workbook(io.BytesIO(content), True, data_only=saved_values)
-
-    def cells(title: str, saved_values: bool) -> Iterator:
-        sheet = book(saved_values)[title]
-        sheet.reset_dimensions()  # some programs store a wrong size, which would cut rows off
-        return sheet.iter_rows()
-
-    def rows(title: str) -> Iterator[Row]:
-        saved, saved_line = None, 0
+    while True:
         try:
-            for line, row in enumerate(cells(title, False), 1):
-                if any(cell.data_type == "f" for cell in row):
-                    # A formula stands for its saved result, or for its own text if it has none.
-                    saved = saved or cells(title, True)
-                    results = next(islice(saved, line - saved_line - 1, None))
-                    saved_line = line
-                    row = [
-                        a if a.value is not None else b for a, b in zip(results, row, strict=True)
-                    ]
-                if any(texts := [_excel_text(cell) for cell in row]):
-                    yield line, texts
-        except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
-            raise source.error(f"sheet {title!r} is damaged ({error})") from None
-
-    try:
-        sheets = book(False).worksheets
-    except Exception as error:
-        raise source.error(f"this is not a readable .xlsx workbook ({error})") from None
-    return {sheet.title: rows(sheet.title) for sheet in sheets if sheet.sheet_state == "visible"}
-
-
-def _excel_text(cell: Any) -> str:
-    value = cell.value
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
-        value = int(value)
-    if type(value) is int and set(cell.number_format) == {"0"}:
-        return str(value).zfill(len(cell.number_format))
-    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
-        value = value.date()
-    return _text(value)
+            for cells in _csv.reader(
+                feed(), delimiter=delimiter, skipinitialspace=True, strict=True
+            ):
+                if (len(taken) > 1 or len(cells) < width) and _swallows(taken, delimiter, width):
+                    break
+                cells = list(map(str.strip, cells))
+                # In a single column an empty cell is written as "", and is a record.
+                yield number, cells if any(cells) or (width == 1 and '"' in taken[0]) else []
+                number += len(taken)
+                taken.clear()
+            else:
+                return
+        except _csv.Error:
+            pass
+        yield number, _literal_cells(taken[0], delimiter, width)
+        number += 1
+        returned.extendleft(reversed(taken[1:]))
+        taken.clear()
 
 
-def parquet_rows(source: Source) -> tuple[list[str], Iterator[Row]]:
-    """Return the column names and the rows."""
-    import pyarrow
-    import pyarrow.parquet
+def _swallows(lines: list[str], delimiter: str, width: int) -> bool:
+    """Whether quotation marks join cells, or lines, that make whole rows without them."""
+    first, *others = (_literal_cells(line, delimiter, width) for line in lines)
+    if len(first) != width:
+        return False
 
-    def rows() -> Iterator[Row]:
-        with source.open() as stream:
-            try:
-                file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20)
-                names = file.schema_arrow.names
-                yield 0, ["" if name.startswith("__index_level") else name for name in names]
-                line = 0
-                for batch in file.iter_batches(4096, use_threads=False):
-                    columns = [map(_text, column.to_pylist()) for column in batch.columns]
-                    for cells in zip(*columns, strict=True):
-                        yield (line := line + 1), list(cells)
-            except (pyarrow.ArrowException, OSError) as error:
-                raise source.error(f"this is not a readable Parquet file ({error})") from None
+    def alike(row: list[str]) -> bool:
+        pairs = [pair for pair in zip(first, row, strict=True) if all(map(is_plain, pair))]
+        kinds = [[(is_number(c), looks_like_structure(c)) for c in pair] for pair in pairs]
+        return all(a == b for a, b in kinds) or any(a == b and any(a) for a, b in kinds)
 
-    stream = rows()
-    return next(stream)[1], stream
+    def is_plain(cell: str) -> bool:
+        return not is_missing(cell) and '"' not in cell
+
+    return not others or any(len(row) == width and alike(row) for row in others)
 
 
-def _text(value: Any) -> str:
-    if isinstance(value, bytes):
-        value = value.decode(errors="backslashreplace")
-    return "" if value is None else str(value).strip()
+def _literal_cells(line: str, delimiter: str, width: int) -> list[str]:
+    """Split one line that has a stray quotation mark."""
+    cells = list(map(str.strip, line.split(delimiter)))
+    if len(cells) == width and not any(
+        a.startswith('"') and b.endswith('"') and a.count('"') == b.count('"') == 1 < len(a + b) - 1
+        for i, a in enumerate(cells)
+        if '"' in a
+        for b in cells[i + 1 :]
+    ):
+        return [c[1:-1].replace('""', '"') if re.fullmatch('".*"', c) else c for c in cells]
+    lenient = _csv.reader([line.rstrip("\n")], delimiter=delimiter, skipinitialspace=True)
+    return list(map(str.strip, next(lenient, [])))

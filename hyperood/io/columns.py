@@ -1,225 +1,257 @@
-"""Find which columns of a table hold structures, ids and the ends of edges."""
+"""Find which columns of a table hold structures, ids, whole vectors and the ends of edges."""
 
 import re
+import warnings
 from collections.abc import Sequence
+from itertools import pairwise
 
 from rdkit import Chem, rdBase
 
 from hyperood.data.molecules import parse_smiles
-from hyperood.io.headers import (
-    Layout,
-    count_titles,
-    find_header,
+from hyperood.io.names import id_fields, named_ends, names_structure
+from hyperood.io.numbers import list_items
+from hyperood.io.schema import Choices, Schema
+from hyperood.io.tables import Table
+from hyperood.io.values import (
+    is_fraction,
     is_integer,
     is_number,
     is_whole,
+    looks_like_structure,
     plain,
 )
-from hyperood.io.sources import Choices, Source
-from hyperood.io.tables import Table, open_table
 
-_STRUCTURE_NAME = re.compile(r".*smiles.*|smile|smi|cxsmi|structure")
-_SMILES_ALPHABET = re.compile(
-    r"(?=[^\d(])(?:\[[^\]]*+\]?|Cl|Br|[-BCNOPSFIbcnops\d()=#$:/\\.%*+@<>~])++(?: \|.*)?"
+_PROBES = 25
+_WHOLE_MOLECULE = re.compile(r"(?:canonical|isomeric|standard|std|rdkit|absolute|cx)*smiles")
+_OTHER_NOTATION = re.compile(
+    r"structure|.*idcode.*|molfile|molblock|ctab|romol|selfies|smarts|helm"
 )
-_SUBJECT = "(?:mol|molecule|compound|cmpd|cpd|ligand|drug|substance|chemical|sample|item|graph)"
-_ID_NAMES = tuple(
-    map(
-        re.compile,
-        (
-            "id|identifier",
-            rf"{_SUBJECT}(?:chembl)?(?:id|identifier)",
-            r"(?:chembl|zinc|catalog|drugbank|pubchem)c?id|cid|idnumber",
-            "name",
-            rf"{_SUBJECT}name",
-            rf"title|{_SUBJECT}",
-        ),
+_SELFIES = re.compile(r"(?:\[[^\]]+\]){3,}")
+_OTHER_STRUCTURE = re.compile(rf"{_SELFIES.pattern}|.*\bV[23]000\b.*|<rdkit\.Chem.*", re.DOTALL)
+_EDGE_VALUE = re.compile(
+    ".*(?:weight|score|count|value|distance|length|cost|capacity|rating|strength|confidence|sign"
+    "|time|date|year|type|label|relation|interaction|directed|evidence|method).*|w"
+)
+
+
+def table_schema(
+    table: Table, choices: Choices, kind: str, used: Sequence[int], ids: int | None
+) -> Schema:
+    """Say by name what was made of each column."""
+    taken = {*used, ids, *map(table.column, choices.keep)}
+    others = [column for column in range(table.width) if column not in taken]
+    return Schema(
+        kind,
+        tuple(map(table.name, used)),
+        "" if ids is None else table.name(ids),
+        tuple(map(table.name, others)),
+        tuple(table.name(column) for column in others if column not in table.columns),
+        0 if table.names else table.width,
     )
-)
-_OTHER_ID = re.compile(r"(?i:.*[\W_]id|id[\W_].*)|.*[a-z](?:ID|Id)")
-_EDGE_ENDS = (
-    ("source", "target"),
-    ("src", "dst"),
-    ("src", "dest"),
-    ("src", "tgt"),
-    ("source", "destination"),
-    ("from", "to"),
-    ("fromnode", "tonode"),
-    ("sourcenode", "targetnode"),
-    ("start", "end"),
-    ("head", "tail"),
-    ("node1", "node2"),
-    ("nodea", "nodeb"),
-    ("u", "v"),
-    ("i", "j"),
-)
-_HEADER_NAMES = {"id", "name", *(name for pair in _EDGE_ENDS for name in pair if len(name) > 1)}
 
 
-def open_records(source: Source, choices: Choices) -> Table:
-    """Open a table of molecules, edges or embeddings."""
-    given = {plain(name) for name in (choices.structure, choices.id) if name and not name.isdigit()}
-
-    def find(rows: list[list[str]]) -> Layout:
-        return (
-            _molecule_header(rows, source, given)
-            or _edge_header(rows)
-            or find_header(rows, _HEADER_NAMES | given)
+def structure_column(table: Table, fitted: Schema) -> int | None:
+    """Return the column of structures: the model's, or one found by its name or its content."""
+    if table.names and len(own := table.matches("".join(fitted.columns))) == 1 and not table.spaced:
+        return own[0]
+    found = structure_candidates(table)
+    if len(found) < 2:
+        return next(iter(found), None)
+    # SMILES come before InChI, which changes tautomers, and a plain name before any other.
+    found.sort(
+        key=lambda column: (
+            any(cell.startswith("InChI=") for cell in table.values(column)),
+            not _WHOLE_MOLECULE.fullmatch(plain(table.name(column))),
         )
-
-    def usable(table: Table) -> bool:
-        return bool(
-            structure_candidates(table) or edge_columns(table) or len(table.numeric_columns()) > 1
-        )
-
-    return open_table(source, find, usable)
+    )
+    if not _WHOLE_MOLECULE.fullmatch(plain(table.name(found[0]))):
+        rivals = [c for c in found[1:] if not _same_molecules(table, found[0], c)]
+        table.only([found[0], *rivals], "the structure", "choose one with --structure-column")
+    warnings.warn(
+        f"{table.source.name}: took the structures from {table.label(found[0])}, and not from "
+        f"{' or '.join(map(table.label, found[1:]))}; --structure-column chooses another.",
+        stacklevel=2,
+    )
+    return found[0]
 
 
 def structure_candidates(table: Table) -> list[int]:
-    """Return the columns that may hold the SMILES: by name, or failing that by content."""
-    named = [i for i, name in enumerate(table.names or ()) if _names_structure(name)]
-    certain = len(named) == 1 and table.names and "smiles" in plain(table.names[named[0]])
-    if certain and not table.spaced and named[0] not in table.numeric_columns():
-        return named
-    if not named and (table.source.format == "edges" or _named_ends(table.names or ())):
+    """Return the columns that may hold SMILES or InChI: by name, or failing that by content."""
+    text = [column for column in table.columns if not table.is_numeric(column)]
+    named = [column for column in text if table.names and names_structure(table.names[column])]
+    certain = [column for column in named if plain(table.name(column)) != "structure"]
+    if len(named) == len(certain) == 1 and not table.spaced:
+        cells = table.values(named[0])
+        if any(map(looks_like_structure, cells)):
+            return named
+    if not named and table.source.format == "edges":
         return []
-    found = _smiles_columns(table.sample)
+    ends = named_ends(table.names or ()) or ()
+    found = _valid_structures(table, [column for column in text if column not in ends], bool(ends))
     if table.source.format == "smi" and (0 in found or not found):
         return [0]
-    return [column for column in named if column in found] or found or named[: bool(certain)]
+    return [column for column in named if column in found] or found or certain[:1]
 
 
-def id_column(table: Table, choices: Choices, taken: Sequence[int]) -> int | None:
-    """Return the column of ids: the one asked for, the best named, or one of distinct words."""
-    if choices.id is not None:
-        return table.column(choices.id)
-    free = [column for column in range(table.width) if column not in taken]
-    if table.names:
-        found = [free[i] for i in id_fields([table.names[column] for column in free])]
-        if found:
-            return table.only(found, "the id", "choose one with --id-column")
-    elif table.source.format == "smi" or table.spaced:
-        return next(iter(free), None)
-    for column in free:
-        values = table.values(column)
-        numbers = all(map(is_number, values))
-        serial = table.names is None and all(map(is_integer, values)) and len(values) > 2
-        if (serial or not numbers) and len(set(values)) == len(table.sample):
+def unreadable_structures(table: Table, taken: Sequence[int | None]) -> int | None:
+    """Return a column that seems to hold structures, in a form or state that cannot be read."""
+    for column in table.columns:
+        if column in taken or table.is_numeric(column) or not (cells := table.values(column)):
+            continue
+        if _OTHER_NOTATION.fullmatch(plain(table.name(column))):
+            return column
+        if any(_OTHER_STRUCTURE.fullmatch(c) or ("(" in c and _atom_count(c) > 5) for c in cells):
             return column
     return None
 
 
-def id_fields(names: Sequence[str]) -> list[int]:
-    """Return the positions of the names that most look like a record's id."""
-    for pattern in _ID_NAMES:
-        if found := [i for i, name in enumerate(names) if pattern.fullmatch(plain(name))]:
-            return found
-    return [i for i, name in enumerate(names) if _OTHER_ID.fullmatch(name)]
+def id_column(table: Table, choices: Choices, fitted: Schema, taken: Sequence[int]) -> int | None:
+    """Return the column of ids: the user's, the model's, the best named, or distinct words."""
+    if choices.id is not None:
+        return table.column(choices.id)
+    free = sorted(set(table.columns) - set(taken))
+    if table.names:
+        named = [column for column in table.matches(fitted.id) if column in free]
+        named += [free[i] for i in id_fields([table.names[column] for column in free])]
+        filled = [column for column in named if table.values(column)]
+        if named:
+            return (filled or named)[0]
+    elif table.source.format == "smi" or table.spaced:
+        return next(iter(free), None)
+    for column in free:
+        values = table.values(column)
+        serial = table.names is None and all(map(is_integer, values)) and len(values) > 2
+        words = not all(map(is_number, values))
+        if (serial or words) and 4 * len(set(values)) >= 3 * len(table.sample):
+            return column
+    return None
 
 
-def edge_columns(table: Table) -> tuple[int, int] | None:
-    """Return the columns of each edge's ends, or None if this is no table of edges."""
-    named = _named_ends(table.names or ())
-    if table.width < 2:
+def list_columns(table: Table) -> list[int]:
+    """Return the columns with a whole vector in each cell. Real values come before token ids."""
+    found = {}
+    for column in table.columns:
+        cells = table.values(column)[:5]
+        lists = [] if table.is_numeric(column) else [list_items(cell) for cell in cells]
+        if 2 * sum(len(items) > 1 for items in lists) > len(cells):
+            found[column] = any("." in item for items in lists for item in items)
+    return [column for column, real in found.items() if real] or list(found)
+
+
+def edge_columns(table: Table, expected: bool = False) -> tuple[int, int] | None:
+    """Return the columns of each edge's ends, or None if this is not clearly a table of edges.
+
+    Args:
+        table: The table.
+        expected: Whether it is known to hold edges, so that less evidence will do.
+    """
+    if len(table.columns) < 2:
         return None
+    named = _named_ends(table)
+    ends = named or (table.columns[0], table.columns[1])
     if table.source.format == "edges":
-        return named or (0, 1)
-    first, second = map(table.values, named or (0, 1))
-    if any(is_number(cell) and not is_whole(cell) for cell in first + second):
+        return ends
+    first, second = map(table.values, ends)
+    if any(map(is_fraction, first + second)):
         return None
-    if named or table.width > 3:
-        return named
-    if id_fields((table.names or [])[:2]):
-        return None
-    whole = table.names is None and all(map(is_integer, first + second))
-    return (0, 1) if whole or set(first) & set(second) else None
-
-
-def _named_ends(names: Sequence[str]) -> tuple[int, int] | None:
-    keys = [plain(name).removesuffix("id") for name in names]
-    for first, second in _EDGE_ENDS:
-        if first in keys and second in keys and (len(first) > 1 or len(keys) <= 5):
-            return keys.index(first), keys.index(second)
-    return None
-
-
-def _edge_header(rows: list[list[str]]) -> Layout | None:
-    for position, row in enumerate(rows[:20]):
-        if _named_ends(row) and len(row) <= max(map(len, rows[position + 1 :]), default=len(row)):
-            single_letters = all(len(cell) == 1 for cell in row)
-            if not single_letters or all(is_number(r[0]) for r in rows[position + 1 :]):
-                return position, position + 1
-    return None
-
-
-def _molecule_header(rows: list[list[str]], source: Source, given: set[str]) -> Layout | None:
-    """Find the header above the first SMILES. Returns None if these are not molecules."""
-    if source.format == "edges":
-        return None
-    columns = _smiles_columns(rows) or ([0] if source.format == "smi" else [])
-    leading = []  # for each row above the first SMILES, its cells in the SMILES columns
-    for row in rows[: None if columns else 5]:
-        cells = [row[c] for c in columns if c < len(row) and row[c]] if columns else row
-        if any(map(_SMILES_ALPHABET.fullmatch if columns else is_number, cells)):
-            break
-        leading.append(cells)
-    filled = [sum(map(bool, row)) for row in rows]
-    # A title or a bad record may also say "SMILES", but a header is wider and more brief.
-    named = [
-        (-filled[position], len(cell), position)
-        for position, cells in enumerate(leading)
-        for cell in (rows[position] if _may_be_shifted(rows, position) else cells)
-        if _names_structure(cell) or plain(cell) in given
-    ]
+    shared = bool(set(first) & set(second))
+    others = [column for column in table.columns if column not in ends]
     if named:
-        return min(named)[2], min(named)[2] + 1
-    if not columns:
+        measures = [c for c in others if table.is_numeric(c) and not is_edge_value(table, c)]
+        ranges = plain(table.name(named[0])) == "start"
+        vectors = len(measures) > (1 if ranges else 7) or list_columns(table)
+        return named if expected or shared or not vectors else None
+    if expected and shared:
+        return ends
+    numbered = all(map(is_whole, first + second))
+    if len(others) > 1:
+        described = table.names and all(is_edge_value(table, column) for column in others)
+        return ends if shared and described else None
+    if table.names is None:
+        return ends if shared or numbered else None
+    if id_fields([table.name(end) for end in ends]) or plain(table.name(ends[0])) == "x":
         return None
-    worded = [position for position, cells in enumerate(leading) if cells]
-    if source.format == "smi":  # it seldom has a header, so other text is a bad record
-        worded = [p for p in worded if id_fields(rows[p])]
-    elif max(filled) > 1:
-        worded = [p for p in worded if filled[p] > 1 or rows[p][0] == ""]
-    if not worded:
-        return None, count_titles(rows)
-    header = max(worded, key=filled.__getitem__)
-    return header, header + 1
+    plausible = not numbered or not others or is_edge_value(table, others[0])
+    return ends if shared and plausible else None
 
 
-def _may_be_shifted(rows: list[list[str]], position: int) -> bool:
-    """Whether a header may not line up with the records, as R's and "Canonical SMILES" do not."""
-    return len(rows[position]) > 1 and abs(len(rows[position]) - len(rows[-1])) == 1
+def possible_ends(table: Table) -> tuple[int, int] | None:
+    """Return two columns that look like the ends of edges, where `edge_columns` is not sure."""
+    if (named := _named_ends(table)) and not any(map(is_fraction, table.values(named[0]))):
+        return named
+    for position, ends in enumerate(pairwise(table.columns[:12])):
+        pairs = [(row[ends[0]], row[ends[1]]) for row in table.sample]
+        first, second = (set(table.values(end)) for end in ends)
+        loops = sum(a == b for a, b in pairs)
+        if len(first & second) < 2 or len(first | second) < 4 or 10 * loops > len(pairs):
+            continue
+        if not any(map(table.is_numeric, ends)):
+            return ends
+        # Two columns of counts also share values, but their pairs repeat and come in no order.
+        if position == 0 and all(map(is_whole, first | second)) and table.width < 12:
+            sources = [float(cell) for cell in table.values(ends[0])]
+            grouped = sources == sorted(sources) and len(first) < len(pairs)
+            if len(set(pairs)) == len(pairs) and (grouped or (not table.names and not loops)):
+                return ends
+    return None
 
 
-def _names_structure(name: str) -> bool:
-    key = plain(name)
-    placeholder = key.startswith(("nota", "nosmiles", "bad", "invalid"))  # a record, not a header
-    return not placeholder and bool(_STRUCTURE_NAME.fullmatch(key))
+def is_edge_value(table: Table, column: int) -> bool:
+    """Whether a column's name says that it describes an edge, as weight and time do."""
+    return _EDGE_VALUE.fullmatch(plain(table.name(column))) is not None
 
 
-def _smiles_columns(rows: list[list[str]]) -> list[int]:
-    """Return the columns that are mostly SMILES. Codes such as N, I and CO count only alone."""
-    rows = rows[-25:]
+def _named_ends(table: Table) -> tuple[int, int] | None:
+    ends = named_ends([table.names[column] for column in table.columns] if table.names else ())
+    return ends and (table.columns[ends[0]], table.columns[ends[1]])
+
+
+def _valid_structures(table: Table, columns: list[int], strict: bool) -> list[int]:
+    """Return the columns that are mostly structures. Codes such as N, F and CO count only alone."""
     strong: list[int] = []
     weak: list[int] = []
-    with rdBase.BlockLogs():
-        for column in range(max(map(len, rows))):
-            cells = [row[column] for row in rows if column < len(row) and row[column]]
-            sizes = [size for size in map(_atom_count, cells) if size]
-            if sizes and 3 * len(sizes) >= len(cells):
-                (strong if max(sizes) > 2 else weak).append(column)
-    if strong or len(weak) != 1:
+    for column in columns:
+        cells = table.values(column)
+        cells = cells[:: len(cells) // _PROBES + 1]
+        valid = [(cell, size) for cell in cells if (size := _atom_count(cell))]
+        if valid and 3 * len(valid) >= len(cells):
+            largest, distinct = max(size for _, size in valid), len(set(valid))
+            is_code = largest < 3 or (largest < 5 and 3 * distinct < len(valid) and table.width > 2)
+            (weak if is_code else strong).append(column)
+    if strong or strict or len(weak) != 1 or sum(map(table.is_numeric, table.columns)) > 1:
         return strong
-    own = {row[weak[0]] for row in rows if weak[0] < len(row)}
-    shared = any(cell in own for row in rows for i, cell in enumerate(row) if i != weak[0] and cell)
+    own = set(table.values(weak[0]))
+    shared = any(own.intersection(table.values(c)) for c in table.columns if c != weak[0])
     return [] if shared else weak
 
 
+def _same_molecules(table: Table, first: int, second: int) -> bool:
+    """Whether two columns are mostly the same compounds, apart from salts and spelling."""
+    pairs = [(_elements(row[first]), _elements(row[second])) for row in table.sample[:_PROBES]]
+    pairs = [(a, b) for a, b in pairs if a and b]
+    return 5 * sum(a == b for a, b in pairs) >= 4 * len(pairs)
+
+
+def _elements(cell: str) -> list[int]:
+    """Return the heavy atoms of a structure's largest part, or none if it is not valid."""
+    if (mol := _molecule(cell)) is None:
+        return []
+    numbers = [atom.GetAtomicNum() for atom in mol.GetAtoms()]
+    return sorted(numbers[i] for i in max(Chem.GetMolFrags(mol), key=len) if numbers[i] > 1)
+
+
 def _atom_count(cell: str) -> int:
-    if len(cell) > 2000 or not _SMILES_ALPHABET.fullmatch(cell):
-        return 0
-    try:
-        mol = parse_smiles(cell)
-    except ValueError:
-        return 0
-    return 0 if Chem.SanitizeMol(mol, catchErrors=True) else mol.GetNumAtoms()
+    return 0 if (mol := _molecule(cell)) is None else mol.GetNumAtoms()
+
+
+def _molecule(cell: str) -> Chem.Mol | None:
+    if len(cell) > 1000 or not looks_like_structure(cell) or _SELFIES.fullmatch(cell):
+        return None
+    with rdBase.BlockLogs():
+        if cell.startswith("InChI="):
+            return Chem.MolFromInchi(cell, sanitize=False, removeHs=False)
+        try:
+            mol = parse_smiles(cell)
+        except ValueError:
+            return None
+        return None if Chem.SanitizeMol(mol, catchErrors=True) else mol

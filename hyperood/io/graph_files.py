@@ -1,90 +1,113 @@
-"""Graphs in GraphML, GML, node-link JSON and tables of edges."""
+"""Graphs in GraphML, GML, GEXF, JSON, graph6 and Matrix Market files."""
 
 import io
 import json
 import re
 import warnings
-from collections.abc import Iterator
-from decimal import Decimal
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from hyperood.data.assembly import RawGraphs
-from hyperood.data.networks import Network, category
+from hyperood.data.networks import Network
 from hyperood.data.records import Unreadable
-from hyperood.io.columns import id_fields
-from hyperood.io.headers import is_integer, is_number, is_whole, plain
-from hyperood.io.sources import Choices, Entry, Source
-from hyperood.io.tables import Table
+from hyperood.io.schema import GRAPHS, Choices, Contents, Entry, Schema
+from hyperood.io.sources import Source
 
-MAX_GRAPH_FILE_BYTES = 500_000_000
-_GRAPHML_ROOT = b'<graphml xmlns="http://graphml.graphdrawing.org/xmlns">'
-_GRAPH_ID = re.compile(r"(?:graph|network|net|mol|molecule|g)(?:id|name|index|idx|no|number)?")
-_EDGE_LABEL_NAMES = ("edge_label", "edge_type", "bond_type", "relation")
+MAX_UNLISTED_NODES = 1_000_000
+_GRAPHML = "http://graphml.graphdrawing.org/xmlns"
 
 
-def network_graphs(source: Source, choices: Choices) -> Iterator[Entry]:
-    """Yield the graphs of a GraphML, GML or JSON file. Columns are a graph's own attributes."""
-    import networkx as nx
-
-    with source.open() as stream:
-        content = stream.read(MAX_GRAPH_FILE_BYTES + 1)
-    if len(content) > MAX_GRAPH_FILE_BYTES:
-        raise source.error(f"over the limit of {MAX_GRAPH_FILE_BYTES:,} bytes; use an edge table")
-    if not content.strip():
-        raise source.error("there are no records in it")
-    parse = {"graphml": _graphml, "gml": _gml, "json": _node_link}[source.format or ""]
+def network_graphs(parse: Callable[[bytes], list], source: Source, choices: Choices) -> Contents:
+    """Read the graphs that NetworkX parses. Columns are a graph's own attributes."""
+    content = source.content()
     try:
-        graphs = parse(nx, content)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # about ports, and keys with no type
+            graphs = parse(content)
     except Exception as error:  # NetworkX passes on whatever a damaged file leads to
         problem = f"{error} is missing" if isinstance(error, KeyError) else error
         raise source.error(f"this is not readable as {source.format}: {problem}") from None
-    for name in filter(None, (choices.id, *choices.keep)):
+    for name in choices.named:
         if not any(name in graph.graph for graph in graphs):
             raise source.error(f"no graph has the attribute {name!r}")
-    for graph in graphs:
+    id_key = choices.id or choices.fitted_on(GRAPHS).id
+
+    def entry(graph: Any) -> Entry:
         try:
-            item: Network | Unreadable = Network(graph)
+            item: Network | Unreadable = Network(graph, named_by_label=source.format == "gml")
         except ValueError as error:
             item = Unreadable(str(error))
         fields = graph.graph
         name = fields.get("id", fields.get("name", "")) if len(graphs) > 1 else source.stem
         kept = [str(fields.get(key, "")) for key in choices.keep]
-        yield Entry(item, str(fields.get(choices.id, name)), kept)
+        return Entry(item, str(fields.get(id_key, name)), kept)
+
+    return Contents(Schema(GRAPHS, id=choices.id or ""), map(entry, graphs))
 
 
-def _graphml(nx: Any, content: bytes) -> list:
-    # `read_graphml` would return only the first graph, and leave out the keys' default values.
-    content = content.lstrip().replace(b"<graphml>", _GRAPHML_ROOT)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # about ports, and keys with no type
-        graphs = list(nx.GraphMLReader()(path=io.BytesIO(content)))
+def parse_graphml(content: bytes) -> list:
+    """Return every graph, with the keys' default values. `read_graphml` would do neither."""
+    import networkx as nx
+
+    content = re.sub(rb"<graphml\s*>", f'<graphml xmlns="{_GRAPHML}">'.encode(), content.lstrip())
+    reader = nx.GraphMLReader()
+    # graph-tool has types of its own, such as vector_float.
+    reader.python_type = defaultdict(lambda: _vector, reader.python_type)
+    graphs = list(reader(path=io.BytesIO(content)))
     if not graphs:
         raise ValueError("it holds no graph")
-    for graph in graphs:
-        for kind, members in (("node", graph.nodes), ("edge", graph.edges)):
-            for key, value in graph.graph.get(f"{kind}_default", {}).items():
-                for fields in members.values():
-                    fields.setdefault(key, value)
+    keys, defaults = reader.find_graphml_keys(reader.xml)
+    for graph, element in zip(graphs, reader.xml.findall(f"{{{_GRAPHML}}}graph"), strict=True):
+        listed = [node.get("id") for node in element.iter(f"{{{_GRAPHML}}}node")]
+        if not all(map(graph.has_node, listed)) or (
+            element.find(f".//{{{_GRAPHML}}}graph") is not None and b"yfiles" not in content
+        ):
+            raise ValueError("it has nodes nested in other nodes; export it as a flat graph")
+        if len(set(listed)) < len(listed):
+            raise ValueError("a node is listed twice")
+        for key, value in defaults.items():
+            for kind, members in (("node", graph.nodes), ("edge", graph.edges)):
+                if keys[key]["for"] in (kind, "all", None):
+                    _fill(members, {keys[key]["name"]: value})
     return graphs
 
 
-def _gml(nx: Any, content: bytes) -> list:
-    text = content.decode("utf-8-sig", "backslashreplace")
-    # NetworkX refuses repeated edges unless the file says that it may have them.
-    graph = nx.parse_gml(re.sub(r"\bgraph\s*\[", r"\g<0> multigraph 1 ", text, count=1), label=None)
-    labels = nx.get_node_attributes(graph, "label")
-    if len(set(map(str, labels.values()))) == len(labels):  # in GML, these are the nodes' names
-        for node in labels:
-            del graph.nodes[node]["label"]
+def parse_gexf(content: bytes) -> list:
+    """Return the one graph, with the keys' default values."""
+    import networkx as nx
+
+    graph = nx.read_gexf(io.BytesIO(content.lstrip()))
+    _fill(graph.nodes, graph.graph.get("node_default", {}))
+    _fill(graph.edges, graph.graph.get("edge_default", {}))
+    for node, fields in graph.nodes.items():
+        if fields.get("label") is None:  # NetworkX adds the key to every node
+            fields["label"] = node
     return [graph]
 
 
-def _node_link(nx: Any, content: bytes) -> list:
+def parse_gml(content: bytes) -> list:
+    """Return the one graph."""
+    import networkx as nx
+
+    text = content.decode("utf-8-sig", "backslashreplace")
+    # NetworkX refuses repeated edges unless the file says that it may have them.
+    text = re.sub(r"\bgraph\s*\[", r"\g<0> multigraph 1 ", text, count=1)
+    return [nx.parse_gml(text, label=None)]
+
+
+def parse_json(content: bytes) -> list:
+    """Return the graphs of node-link JSON or of Cytoscape's, alone or in a list."""
+    import networkx as nx
+
     document = json.loads(content)
     graphs = []
     for data in document if isinstance(document, list) else [document]:
+        if not isinstance(data, dict):
+            raise ValueError("expected an object with nodes and links, or a list of them")
+        data = _from_cytoscape(data) if "elements" in data else data
         edges = "links" if "links" in data else "edges"
         graph = nx.node_link_graph({**data, "multigraph": True}, edges=edges)
         if len(graph) != len(data["nodes"]):
@@ -93,76 +116,80 @@ def _node_link(nx: Any, content: bytes) -> list:
     return graphs
 
 
-def edge_table_graphs(table: Table, ends: tuple[int, int], choices: Choices) -> Iterator[Entry]:
-    """Yield one graph for each graph id, or one for the whole table if it has no such column."""
-    if table.source.format == "edges" and table.names is None and choices == Choices():
-        table.rows = ((line, cells[:2]) for line, cells in table.rows)  # weights may follow
-    ids = _graph_column(table, ends, choices)
-    if not all(map(table.values, ends)):
-        raise table.source.error("the source or the target column is empty")
-    labels = table.find(_EDGE_LABEL_NAMES)
-    kept = [table.column(name) for name in choices.keep]
-    graphs: dict[str, _EdgeList] = {}
-    for line, cells in table.rows:
-        name = table.source.stem if ids is None else cells[ids]
-        first, second = cells[ends[0]], cells[ends[1]]
-        if len(cells) > table.width and (problem := table.overflow(cells)):
-            raise table.source.error(problem, line)
-        if not name or not (first or second):
-            raise table.source.error("the row lacks its graph id or both of its nodes", line)
-        if name not in graphs:
-            graphs[name] = _EdgeList([cells[column] for column in kept])
-        graphs[name].add(first or second, second or first, "" if labels is None else cells[labels])
-    for name, graph in graphs.items():
-        yield Entry(graph.raw(), name, graph.kept)
+def graph6_graphs(source: Source, choices: Choices) -> Contents:
+    """Read one graph from each line."""
+    import networkx as nx
+
+    def entries() -> Iterator[Entry]:
+        for number, line in enumerate(source.lines, 1):
+            if line.isspace():
+                source.skip("blank line", number)
+                continue
+            try:
+                if not re.fullmatch(r"(?:>>graph6<<)?[?-~]+", line.strip()):
+                    raise ValueError("it has other characters")
+                yield Entry(Network(nx.from_graph6_bytes(line.strip().encode())))
+            except (ValueError, IndexError, nx.NetworkXError) as error:
+                yield Entry(Unreadable(f"line {number} is not graph6: {error}"))
+
+    if choices.named:
+        raise source.error("a graph6 file has no named columns")
+    return Contents(Schema(GRAPHS), entries())
 
 
-def _graph_column(table: Table, ends: tuple[int, int], choices: Choices) -> int | None:
-    if choices.id is not None:
-        return table.column(choices.id)
-    others = [column for column in range(table.width) if column not in ends]
-    if table.names is None:
-        third = table.values(2) if others and table.source.format != "edges" else []
-        if third and not any(c[0] == "{" or (is_number(c) and not is_integer(c)) for c in third):
-            raise table.source.error(
-                "three columns could be source, target, weight or graph, source, target; "
-                "add a header, or give the format as edges"
-            )
-        return None
-    found = [column for column in others if _GRAPH_ID.fullmatch(plain(table.names[column]))]
-    if not found:
-        # An id that never repeats numbers the edges.
-        repeating = [c for c in others if len(set(table.values(c))) < len(table.values(c))]
-        found = [repeating[i] for i in id_fields([table.names[c] for c in repeating])]
-        found = found or [column for column in repeating if column < min(ends)]
-    return table.only(found, "the graph id", "choose one with --id-column")
+def matrix_market_graph(source: Source, choices: Choices) -> Contents:
+    """Read a square sparse matrix as the adjacency of one graph."""
+    from scipy.io import mminfo, mmread
+
+    if choices.named:
+        raise source.error("a Matrix Market file has no named columns")
+    content = "".join(source.lines).encode()
+    try:
+        rows, columns, count, layout, *_ = mminfo(io.BytesIO(content))
+        if layout != "coordinate" or rows != columns:
+            raise ValueError(f"a graph is square and sparse, not a {rows} by {columns} {layout}")
+        if count > len(content):
+            raise ValueError(f"it promises {count:,} entries, and is cut short")
+        check_node_count(rows, count)
+        matrix = mmread(io.BytesIO(content + b"\n"))
+    except (ValueError, OverflowError) as error:
+        raise source.error(f"this is not readable as a Matrix Market graph: {error}") from None
+    edges = np.stack([matrix.row, matrix.col], axis=1)[matrix.data != 0]
+    none = np.empty((rows, 0), np.int64)
+    graph = RawGraphs.one(edges, np.zeros(len(edges), np.int64), none, none)
+    return Contents(Schema(GRAPHS), iter([Entry(graph, source.stem)]))
 
 
-class _EdgeList:
-    """The edges of one graph, between named nodes."""
-
-    def __init__(self, kept: list[str]) -> None:
-        self.kept = kept
-        self.nodes: dict[str, int] = {}
-        self.labels: dict[str, int] = {}
-        self.triples: list[int] = []
-
-    def add(self, first: str, second: str, label: str) -> None:
-        nodes, labels = self.nodes, self.labels
-        self.triples += (
-            nodes.setdefault(first, len(nodes)),
-            nodes.setdefault(second, len(nodes)),
-            labels.setdefault(label, len(labels)),
+def check_node_count(nodes: int, edges: int) -> None:
+    """Refuse a count of nodes that a file merely claims, if it could fill the memory."""
+    if nodes > 2 * edges + MAX_UNLISTED_NODES:
+        raise ValueError(
+            f"it claims {nodes:,} nodes for {edges:,} edges; the limit is "
+            f"{MAX_UNLISTED_NODES:,} nodes with no edge and no feature"
         )
 
-    def raw(self) -> RawGraphs:
-        """Numbered nodes come in ascending order, and others in order of first mention."""
-        triples = np.array(self.triples, np.int64).reshape(-1, 3)
-        positions = np.arange(len(self.nodes))
-        if all(map(is_whole, self.nodes)):  # then 1 and 1.0 are one node
-            numbers = list(map(Decimal, self.nodes))
-            ranks = {number: rank for rank, number in enumerate(sorted(set(numbers)))}
-            positions = np.array([ranks[number] for number in numbers])
-        codes = [category(label or 0) for label in self.labels]
-        none = np.empty((positions.max() + 1, 0), np.int64)
-        return RawGraphs.one(positions[triples[:, :2]], np.array(codes)[triples[:, 2]], none, none)
+
+def _from_cytoscape(data: dict) -> dict:
+    nodes = [dict(node["data"]) for node in data["elements"]["nodes"]]
+    if any("parent" in node for node in nodes):
+        raise ValueError("it has nodes nested in other nodes; export it as a flat graph")
+    for node in nodes:
+        node["id"] = str(node["id"])
+        if str(node.get("value")) == node["id"]:  # as NetworkX repeats the id
+            del node["value"]
+    edges = [edge["data"] for edge in data["elements"].get("edges", [])]
+    links = [edge | {end: str(edge[end]) for end in ("source", "target")} for edge in edges]
+    return {"graph": dict(data.get("data") or {}), "nodes": nodes, "links": links}
+
+
+def _fill(members: Any, defaults: dict) -> None:
+    for fields in members.values():
+        for key, value in defaults.items():
+            fields.setdefault(key, value)
+
+
+def _vector(text: str) -> Any:
+    try:
+        return [float.fromhex(x) if "0x" in x else float(x) for x in text.split(",")]
+    except ValueError:
+        return text

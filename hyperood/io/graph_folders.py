@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -10,26 +11,43 @@ from numpy.typing import DTypeLike, NDArray
 from hyperood.data.assembly import RawGraphs
 from hyperood.data.graphs import offsets
 from hyperood.data.tensors import edge_categories, split_features
-from hyperood.io.sources import Choices, Entry, Source
+from hyperood.io.graph_files import check_node_count
+from hyperood.io.schema import GRAPHS, Choices, Contents, Entry, Schema
+from hyperood.io.sources import Source, visible_files
+
+_INDICATOR = "_graph_indicator.txt"
 
 
-def data_set_graphs(folder: Path, choices: Choices) -> Iterator[Entry] | None:
-    """Read a TU or OGB folder, or return None for any other. Its one column is `label`."""
+def data_set_place(folder: Any) -> Any:
+    """Return the folder or its `raw` folder if that holds a TU or OGB data set, and else None."""
     for place in (folder, folder / "raw"):
-        indicators = list(place.glob("[!.]*_graph_indicator.txt"))
-        if len(indicators) > 1:
-            raise ValueError(f"{place} holds several TU data sets; give each its own folder")
-        if indicators:
-            prefix = str(indicators[0]).removesuffix("graph_indicator.txt")
-            return _entries(_read_tu(prefix), Path(f"{prefix}graph_labels.txt"), choices)
-        if _ogb_file(place, "num-node-list").exists():
-            return _entries(_read_ogb(place), _ogb_file(place, "graph-label"), choices)
+        is_folder = place.is_dir() and (place is folder or place.exists())
+        if is_folder and (_tu_names(place) or _ogb_file(place, "num-node-list").exists()):
+            return place
     return None
 
 
-def _entries(raw: RawGraphs, label_file: Path, choices: Choices) -> Iterator[Entry]:
+def data_set_graphs(source: Source, choices: Choices) -> Contents:
+    """Read a TU or OGB folder. Its one column is `label`."""
     if choices.structure or choices.id or set(choices.keep) - {"label"}:
-        raise ValueError(f"{label_file.parent} has only one column to keep, 'label'")
+        raise source.error("a data set has only one column to keep, 'label'")
+    place = data_set_place(source.path)
+    names = _tu_names(place)
+    if len(names) > 1:
+        raise source.error("it holds several TU data sets; give each its own folder")
+    if names:
+        raw, labels = _read_tu(place, names[0]), place / f"{names[0]}_graph_labels.txt"
+    else:
+        raw, labels = _read_ogb(place), _ogb_file(place, "graph-label")
+    return Contents(Schema(GRAPHS), _entries(raw, labels, choices))
+
+
+def _tu_names(folder: Any) -> list[str]:
+    names = (path.name for path in visible_files(folder))
+    return [name.removesuffix(_INDICATOR) for name in names if name.endswith(_INDICATOR)]
+
+
+def _entries(raw: RawGraphs, label_file: Path, choices: Choices) -> Iterator[Entry]:
     targets = [line.strip() for line in Source(label_file).lines] if choices.keep else []
     if choices.keep and len(targets) < len(raw.sizes):
         raise ValueError(f"{label_file} has fewer lines than there are graphs")
@@ -47,16 +65,18 @@ def _entries(raw: RawGraphs, label_file: Path, choices: Choices) -> Iterator[Ent
         yield Entry(graph, "", targets[g : g + 1])
 
 
-def _read_tu(prefix: str) -> RawGraphs:
+def _read_tu(folder: Path, name: str) -> RawGraphs:
     """Labels keep the values in the files, so that they mean the same in every data set."""
-    indicator, edge_file = Path(f"{prefix}graph_indicator.txt"), Path(f"{prefix}A.txt")
+    indicator, edge_file = folder / f"{name}_graph_indicator.txt", folder / f"{name}_A.txt"
     owners = _numbers(indicator, np.int32, width=1)[:, 0] - 1
     edges = _numbers(edge_file, np.int32, width=2) - 1
     _check_range(indicator, owners[:, None], len(owners), "graph")
     _check_range(edge_file, edges, len(owners), "node")
-    labels = _optional(Path(f"{prefix}node_labels.txt"), np.int64, len(owners))
-    attributes = _optional(Path(f"{prefix}node_attributes.txt"), np.float64, len(owners))
-    edge_labels = edge_categories(_optional(Path(f"{prefix}edge_labels.txt"), np.int64, len(edges)))
+    labels = _optional(folder / f"{name}_node_labels.txt", np.int64, len(owners))
+    attributes = _optional(folder / f"{name}_node_attributes.txt", np.float64, len(owners))
+    edge_labels = edge_categories(
+        _optional(folder / f"{name}_edge_labels.txt", np.int64, len(edges))
+    )
 
     sizes, node_order = np.bincount(owners), np.argsort(owners, kind="stable")
     positions = np.empty(len(owners), np.int32)
@@ -79,6 +99,14 @@ def _read_ogb(folder: Path) -> RawGraphs:
     sizes = _numbers(_ogb_file(folder, "num-node-list"), np.int64, width=1)[:, 0]
     counts = _numbers(_ogb_file(folder, "num-edge-list"), np.int64, len(sizes), width=1)[:, 0]
     edges = _numbers(_ogb_file(folder, "edge"), np.int32, counts.sum(), width=2)
+
+    if min(sizes.min(initial=0), counts.min(initial=0)) < 0:
+        raise ValueError(f"{folder}: a count of nodes or of edges is negative")
+    if not _ogb_file(folder, "node-feat").exists():
+        try:
+            check_node_count(sum(sizes.tolist()), len(edges))
+        except ValueError as error:
+            raise Source(_ogb_file(folder, "num-node-list")).error(str(error)) from None
 
     def features(name: str, count: int) -> NDArray:
         path = _ogb_file(folder, name)
@@ -106,12 +134,21 @@ def _numbers(
 ) -> NDArray:
     """Read comma-separated numbers as a matrix, of the given height and width."""
     source = Source(path)
-    with source.open(), warnings.catch_warnings():
+    in_place = isinstance(path, Path) and path.suffix != ".gz"  # NumPy reads that fastest
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # about blank lines and empty files
         try:
-            values = np.loadtxt(path, dtype, delimiter=",", ndmin=2, encoding="utf-8-sig")
-        except ValueError:
-            values = _numbers_by_line(source, dtype)
+            values = np.loadtxt(
+                path if in_place else source.lines,
+                dtype,
+                delimiter=",",
+                ndmin=2,
+                encoding="utf-8-sig",
+            )
+        except ValueError as error:
+            if str(error).startswith(source.name):  # the file's own fault, and not a line's
+                raise
+            values = _numbers_by_line(Source(path), dtype)
     if values.size == 0:
         values = values.reshape(0, width or 0)
     if width not in (None, values.shape[1]):

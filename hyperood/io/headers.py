@@ -1,92 +1,185 @@
-"""Find a table's header below any titles, and tell what kind of value a cell holds."""
+"""Tell a table's header, titles and comments from its records, by what its columns hold."""
 
 import re
 from collections import Counter
 from collections.abc import Collection
 
-_MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "none", "null", "-", "?"))
-_NUMBER = re.compile(r"[-+−]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|inf)", re.IGNORECASE)
-_WHOLE = re.compile(r"-?\d+(?:\.\d*)?(?:[eE]\+\d\d?)?")
-_LEADING_ROWS = 12
+from hyperood.io.names import is_heading, named_ends, names_structure
+from hyperood.io.values import (
+    filled_length,
+    is_integer,
+    is_missing,
+    is_number,
+    looks_like_structure,
+    mostly_numbers,
+    plain,
+)
 
-Layout = tuple[int | None, int]  # the header's position or None, and the first record's position
-
-
-def find_header(rows: list[list[str]], names: Collection[str] = ()) -> Layout:
-    """Find the header among a table's first rows: one with a known name, or words above numbers."""
-    wanted = set(map(plain, names))
-    body = rows[len(rows) // 2 :]
-    width = Counter(map(filled_length, body)).most_common(1)[0][0]
-    numeric = [c for c in range(width) if mostly_numbers([r[c] for r in body if c < len(r)])]
-    worded = []
-    for position, row in enumerate(rows[: None if numeric else _LEADING_ROWS]):
-        if filled_length(row) < max(width - 1, min(width, 2)) and not is_number(row[0]):
-            continue  # too narrow for a header
-        cells = [row[c] for c in numeric if c < len(row) and not is_missing(row[c])]
-        numbers = [cell for cell in cells if is_number(cell)]
-        if wanted.intersection(map(plain, row)) and all(map(is_integer, numbers)):
-            return position, position + 1
-        if _numbers_the_columns(row, body):
-            return position, position + 1
-        if numbers:
-            break
-        if cells:
-            worded.append(position)
-    if not worded:
-        return None, count_titles(rows) if width > 1 else 0
-    header = max(reversed(worded), key=lambda position: sum(map(bool, rows[position])))
-    return header, header + 1
+_BODY_ROWS = 20
+_TELLING = re.compile(r"[(=\[]|c1[a-z]|[A-Z]{2}\D")  # which Bob and P12 lack
+_LOOSE_MARK = re.compile(r"[#%]+(?:\s|$)")
 
 
-def count_titles(rows: list[list[str]]) -> int:
-    """Count the leading rows that are a lone phrase, or Excel's `sep=` line."""
-    titles = (filled_length(row) == 1 and (" " in row[0] or row[0] == "sep=") for row in rows)
-    return next((position for position, title in enumerate(titles) if not title), 0)
+class Profile:
+    """What the records of a table look like, judged from the last of its first rows.
+
+    Args:
+        rows: The first rows that are not blank.
+        text: Whether they are lines of text, which may be comments.
+        spaced: Whether the cells are words with spaces between them.
+
+    Attributes:
+        width: The usual number of cells.
+    """
+
+    def __init__(self, rows: list[list[str]], text: bool, spaced: bool) -> None:
+        self.rows, self.text, self.spaced = rows, text, spaced
+        body = [row for row in rows if not (text and _LOOSE_MARK.match(row[0]))] or rows
+        body = body[len(body) // 2 :][-_BODY_ROWS:]
+        lengths = Counter(map(len, body))
+        usual = max(lengths, key=lambda length: (lengths[length], length))
+        self.width = max(1, min(usual, max(map(filled_length, rows))))
+        self.numbers: list[int] = []
+        self.structures: list[int] = []
+        self.words: list[int] = []
+        for column in range(self.width):
+            cells = [r[column] for r in body if column < len(r) and not is_missing(r[column])]
+            structures = [cell for cell in cells if looks_like_structure(cell)]
+            if mostly_numbers(cells):
+                self.numbers.append(column)
+            elif 2 * len(structures) >= len(cells) and any(map(_TELLING.search, structures)):
+                self.structures.append(column)
+            else:
+                self.words.append(column)
+
+    def is_comment(self, row: list[str]) -> bool:
+        """Whether a row starts with #, % or a Markdown fence, and is no record with such an id."""
+        if not self.text or not row[0].startswith(("#", "%", "```")) or is_missing(row[0]):
+            return False
+        if filled_length(row) == 1 or len(row) < self.width or 0 in self.numbers:
+            return True
+        fits = [is_number(row[column]) for column in self.numbers]
+        fits += [looks_like_structure(row[column]) for column in self.structures]
+        loose = _LOOSE_MARK.match(row[0])
+        if not self.spaced:  # with all its delimiters, it is a record unless nothing says so
+            worded = loose and loose.end() < len(row[0]) and not self.structures
+            return bool(worded) and not any(fits) and not self._has_code(row, self.rows)
+        too_long = len(row) > self.width and not self.structures
+        return too_long or not all(fits) or bool(loose and not fits)
+
+    def find_header(self, known: Collection[str]) -> tuple[int, list[str] | None]:
+        """Return the position below the titles and the header, and the header's names or None.
+
+        A row is the header only on evidence: a usual name or one in `known`, or words above
+        numbers or codes. A bad first record is therefore still a record.
+        """
+        wanted = {plain(name) for name in known if not is_number(name)}
+        candidates = []
+        for position, row in enumerate(self.rows):
+            below = [other for other in self.rows[position + 1 : position + 100] if other != row]
+            comment, names = self.is_comment(row), self._unmarked(row) if self.text else row
+            if comment and (len(names) < self.width or (self.spaced and len(names) > self.width)):
+                continue
+            named = self._is_named(names, below, wanted)
+            if not comment and not named and self._is_record(row, below):
+                break
+            aligned = not self.spaced or self.width - 1 <= len(names) <= self.width
+            filled = len(set(names) - {""})
+            wide = 2 * filled >= self.width and (filled > 1 or self.width == 1 or not names[0])
+            if named and (wide or len(names) >= self.width or self.structures):
+                # A title or a bad record may also say "SMILES", but a header is more brief.
+                brevity = max((-len(name) for name in names if names_structure(name)), default=-99)
+                candidates.append(((aligned, filled, True, brevity, -position), position, names))
+                if not comment and aligned and filled >= self.width > 1:
+                    break
+            elif (
+                wide and aligned and not (comment and self.spaced) and self._is_worded(names, below)
+            ):
+                candidates.append(((True, filled, False, 0, position), position, names))
+        if candidates:
+            _, position, names = max(candidates)
+            return position + 1, names
+        return next((i for i, row in enumerate(self.rows) if not self._is_title(row)), 0), None
+
+    def _unmarked(self, row: list[str]) -> list[str]:
+        """Take the comment mark off a header, as STRING, SNAP and NumPy write one."""
+        first = row[0].lstrip("#% ") if row[0].startswith(("#", "%")) else row[0]
+        return [first or row[0], *row[1:]] if first or not self.spaced else row[1:] or row
+
+    def _is_named(self, row: list[str], below: list[list[str]], wanted: set[str]) -> bool:
+        """Whether a row has the names of a header, and no value that only a record has."""
+        numbers = [row[c] for c in self.numbers if c < len(row) and is_number(row[c])]
+        if not all(map(is_integer, numbers)) or self._has_structure(row):
+            return False
+        if below and self._numbers_the_columns(row):
+            return True
+        if any(names_structure(cell) or plain(cell) in wanted for cell in row if cell):
+            return True
+        if numbers and len(numbers) == len(self.numbers):  # names such as years, or a record?
+            return plain(row[0]) in ("id", "name", "index")
+        later = {cell for other in below for cell in other}
+        if ends := named_ends(row):
+            return not later & {row[end] for end in ends}
+        headings = [cell for cell in row if is_heading(cell) and cell not in later]
+        return bool(headings) and not self._has_code(row, below)
+
+    def _has_structure(self, row: list[str]) -> bool:
+        cells = (row[column] for column in self.structures if column < len(row))
+        return any(looks_like_structure(cell) and not is_heading(cell) for cell in cells)
+
+    def _has_code(self, row: list[str], others: list[list[str]]) -> bool:
+        """Whether a row has a code like others in its column, as cpd1 is like cpd2."""
+        return any(
+            _shape(other[column]) == shape
+            for column in self.words
+            if column < len(row) and (shape := _shape(row[column])) != row[column]
+            for other in others
+            if column < len(other) and other is not row
+        )
+
+    def _is_record(self, row: list[str], below: list[list[str]]) -> bool:
+        if self.spaced and len(row) != self.width and not self.structures:
+            return all(map(is_number, row))  # a title may have a number among its words
+        if self._has_structure(row):
+            return True
+        if any(is_number(row[column]) for column in self.numbers if column < len(row)):
+            return filled_length(row) >= min(self.width - 1, 3) or is_number(row[0])
+        return self._has_code(row, below)
+
+    def _is_worded(self, row: list[str], below: list[list[str]]) -> bool:
+        """Whether a row has words where the records have numbers, or codes with digits."""
+
+        def has_word(column: int) -> bool:
+            return column < len(row) and not is_missing(row[column]) and not is_number(row[column])
+
+        def is_above_codes(column: int) -> bool:
+            cells = [other[column] for other in below if column < len(other) and other[column]]
+            coded = len(cells) > 1 and all(_shape(cell) != cell for cell in cells)
+            return coded and _shape(row[column]) == row[column]
+
+        if not all(map(has_word, self.structures)):
+            return False
+        return any(map(has_word, self.numbers)) or any(
+            has_word(column) and is_above_codes(column) for column in self.words
+        )
+
+    def _is_title(self, row: list[str]) -> bool:
+        if self.is_comment(row) or row[0].startswith("sep="):
+            return True
+        if self.spaced:
+            words = not any(is_number(row[c]) for c in self.numbers if c < len(row))
+            return bool(self.numbers) and not self.structures and words and len(row) > self.width
+        return self.width > 1 and filled_length(row) == 1 and " " in row[0]
+
+    def _numbers_the_columns(self, row: list[str]) -> bool:
+        """Whether a row is the header 0, 1, 2, ... that pandas writes above unnamed columns."""
+        numbers = [cell for cell in row if is_number(cell)]
+        if not numbers or numbers != list(map(str, range(len(numbers)))):
+            return False
+        zero, body = row.index("0"), self.rows[len(self.rows) // 2 :]
+        whole = any(is_integer(other[zero]) for other in body if len(other) > zero)
+        return len(numbers) > 4 or not row[0] or (len(numbers) > 1 and not whole)
 
 
-def plain(name: str) -> str:
-    """Reduce a column name to its lower-case letters and digits."""
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
-def is_number(cell: str) -> bool:
-    """Whether a cell is a number, with a decimal point or a decimal comma."""
-    return _NUMBER.fullmatch(cell) is not None
-
-
-def is_integer(cell: str) -> bool:
-    """Whether a cell is a whole number that fits in 64 bits."""
-    return re.fullmatch(r"-?\d{1,18}", cell) is not None
-
-
-def is_whole(cell: str) -> bool:
-    """Whether a cell is a whole number, also when written as 1.0 or 1e+00."""
-    return _WHOLE.fullmatch(cell) is not None and float(cell).is_integer()
-
-
-def is_missing(cell: str) -> bool:
-    """Whether a cell is empty, or one of the usual marks for no value."""
-    return cell.lower() in _MISSING
-
-
-def mostly_numbers(cells: list[str]) -> bool:
-    """Whether most of the cells that are not missing are numbers."""
-    return 2 * sum(map(is_number, cells)) > len(cells) - sum(map(is_missing, cells))
-
-
-def filled_length(cells: list[str]) -> int:
-    """Count a row's cells, without the empty ones at its end."""
-    length = len(cells)
-    while length and not cells[length - 1]:
-        length -= 1
-    return length
-
-
-def _numbers_the_columns(row: list[str], body: list[list[str]]) -> bool:
-    """Whether a row is the header 0, 1, 2, ... that pandas writes above unnamed columns."""
-    numbers = [cell for cell in row if is_number(cell)]
-    if len(numbers) < 2 or numbers != list(map(str, range(len(numbers)))):
-        return False
-    zero = row.index("0")
-    fractional = not any(is_integer(other[zero]) for other in body if len(other) > zero)
-    return len(numbers) > 4 or not row[0] or fractional
+def _shape(cell: str) -> str:
+    return re.sub(r"\d+", "\0", cell)

@@ -5,61 +5,122 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, islice
 
-from hyperood.data.molecules import MolBlock
+from hyperood.data.molecules import MAX_SMILES_LENGTH, Mol2Block, MolBlock
 from hyperood.data.records import Unreadable
-from hyperood.io.columns import id_column, id_fields
-from hyperood.io.headers import plain
-from hyperood.io.sources import Choices, Entry, Source
+from hyperood.io.columns import id_column, table_schema
+from hyperood.io.names import id_fields
+from hyperood.io.schema import MOLECULES, Choices, Contents, Entry, Schema
+from hyperood.io.sources import Source
 from hyperood.io.tables import Table
+from hyperood.io.values import plain
 
 MAX_RECORD_LINES = 200_000
 _FIELD_SAMPLE = 1000
 _COUNTS_LINE = re.compile(r"[ \d]{2}\d[ \d]{2}\d[ \d]*(?:[Vv][23]000)?\s*")
 _PROGRAM_LINE = re.compile(r".{8,20}[23]D(?:[ \d.]*)\s*")
-_FIELD = re.compile(r">.*?<(.+)>")
+_FIELD = re.compile(r">[^<]*<(.+)>")
+_PLAIN_FIELD = re.compile(r">(?:\s+\d+)?\s*<")
 
 
-def table_molecules(table: Table, structure: int, choices: Choices) -> Iterator[Entry]:
-    """Yield the SMILES in one column of a table."""
-    ids = id_column(table, choices, [structure])
+def table_molecules(table: Table, structure: int, choices: Choices) -> Contents:
+    """Read the SMILES or InChI in one column of a table."""
+    ids = id_column(table, choices, choices.fitted_on(MOLECULES), [structure])
     kept = [table.column(name) for name in choices.keep]
+    schema = table_schema(table, choices, MOLECULES, [structure], ids)
     width = table.width
-    if table.spaced and table.names is None and structure == 0 and choices == Choices():
+    bare = table.names is None and structure == 0 and not choices.named
+    if bare and (table.spaced or width == 1):
         ids, width = 1, 2  # as in Daylight's format, the rest of the line is the name
-    for line, cells in table.rows:
-        item: str | Unreadable = cells[structure]
-        if len(cells) < width:
-            cells.append("")
-        elif len(cells) > width:
-            if table.spaced and structure < width - 1:
-                cells[width - 1] = " ".join(cells[width - 1 :]).strip()
-            elif problem := table.overflow(cells):
-                item = Unreadable(f"line {line} has {problem}")
-        yield Entry(item, "" if ids is None else cells[ids], [cells[i] for i in kept])
+        schema = Schema(MOLECULES)
+    # Extra cells cannot have moved the structure, or any named column.
+    free_tail = (table.spaced and structure < width - 1) or bare
+
+    def entries() -> Iterator[Entry]:
+        for line, cells in table.rows:
+            item: str | Unreadable = cells[structure]
+            if len(cells[structure]) > MAX_SMILES_LENGTH:  # not worth holding until it is parsed
+                item = Unreadable(
+                    f"line {line} is over the limit of {MAX_SMILES_LENGTH:,} characters"
+                )
+            if len(cells) < width:
+                cells.append("")
+            elif len(cells) > width:
+                if free_tail:
+                    rest = (" " if table.spaced else ",").join(cells[width - 1 :])
+                    cells[width - 1] = rest.strip(" ,")
+                elif problem := table.overflow(cells):
+                    item = Unreadable(f"line {line} has {problem}")
+            yield Entry(item, "" if ids is None else cells[ids], [cells[i] for i in kept])
+
+    if not table.spaced and any(_is_cut_inchi(row, structure) for row in table.sample):
+        raise table.source.error("an InChI is split at its commas; put quotes around each InChI")
+    return Contents(schema, entries())
 
 
-def sdf_molecules(source: Source, choices: Choices) -> Iterator[Entry]:
-    """Yield the molfiles of an SD file. The id is the title, or else a field named like an id."""
+def _is_cut_inchi(row: list[str], column: int) -> bool:
+    rest = "".join(row[column + 1 : column + 2])
+    return row[column].startswith("InChI=") and bool(re.fullmatch(r"[\d-]+H\d*(/.*)?|\(H.*", rest))
+
+
+def mol2_molecules(source: Source, choices: Choices) -> Contents:
+    """Read the molecules of a Tripos mol2 file. The id is each one's name."""
+    if choices.named:
+        raise source.error("a mol2 file has no named columns")
+
+    def entry(lines: list[str], start: int) -> Entry:
+        name = "".join(lines[1:2]).strip()
+        return Entry(Mol2Block("".join(lines) + "\n", start), name.strip("*") and name)
+
+    def entries() -> Iterator[Entry]:
+        lines: list[str] = []
+        start = 0
+        for number, line in enumerate(source.lines, 1):
+            if line.startswith("@<TRIPOS>MOLECULE"):
+                yield from [entry(lines, start)] if start else []
+                lines, start = [], number
+            elif line.startswith("#") and len(lines) != 1:  # mol2's own comments, as DOCK writes
+                continue
+            elif not start and not line.isspace():
+                source.skip("title line", number)
+            elif number - start > MAX_RECORD_LINES:
+                raise source.error(
+                    f"a record is over the limit of {MAX_RECORD_LINES:,} lines", start
+                )
+            lines += [line] if start else []
+        yield from [entry(lines, start)] if start else []
+
+    return Contents(Schema(MOLECULES), entries())
+
+
+def sdf_molecules(source: Source, choices: Choices) -> Contents:
+    """Read the molfiles of an SD file. The id is the title, or else a field named like an id."""
     if choices.structure is not None:
         raise source.error("an SD file has no structure column to choose")
     records = (_parse_record(line, lines) for line, lines in _split_records(source))
     asked = [name for name in (choices.id, *choices.keep) if name is not None]
     head = list(islice(records, _FIELD_SAMPLE if asked else 0))
     known = dict.fromkeys(name for _, _, fields in head for name in fields)
-    spelling = {plain(name): name for name in known}
+    spelling = set(map(plain, known))
     for name in asked:
         if head and plain(name) not in spelling:
             raise source.error(f"there is no field {name!r}; its fields are {list(known)[:20]}")
 
     def value(fields: dict[str, str], name: str) -> str:
-        return fields.get(name if name in known else spelling[plain(name)], "")
+        if name in fields or name in known:
+            return fields.get(name, "")
+        return next((text for key, text in fields.items() if plain(key) == plain(name)), "")
 
-    for item, title, fields in chain(head, records):
-        if choices.id is not None:
-            title = value(fields, choices.id)
-        elif not title:
-            title = fields.get(_id_field(tuple(fields)), "")
-        yield Entry(item, title, [value(fields, name) for name in choices.keep])
+    def entries() -> Iterator[Entry]:
+        for item, title, fields in chain(head, records):
+            if choices.id is not None:
+                title = value(fields, choices.id)
+            else:
+                title = fields.get(fitted_id) or title or fields.get(_id_field(tuple(fields)), "")
+            yield Entry(item, title, [value(fields, name) for name in choices.keep])
+
+    fitted = choices.fitted_on(MOLECULES)
+    fitted_id = "" if fitted.columns else fitted.id  # a table's ids do not overrule the titles
+    return Contents(Schema(MOLECULES, id=choices.id or ""), entries())
 
 
 @lru_cache(maxsize=64)
@@ -72,7 +133,7 @@ def _split_records(source: Source) -> Iterator[tuple[int, list[str]]]:
     lines: list[str] = []
     start, end = 1, 0  # `end` is where the molfile ends within `lines`, once it has
     for number, line in enumerate(source.lines, 1):
-        if line.startswith("$$$$"):
+        if line.startswith("$$$$") and (line.rstrip("$ \t\n\x1a") == "" or not end):
             if any(map(str.strip, lines)):
                 yield start, lines
             lines, start, end = [], number + 1, 0
@@ -113,8 +174,11 @@ def _parse_record(line: int, lines: list[str]) -> tuple[MolBlock | Unreadable, s
 def _fields(lines: list[str]) -> dict[str, str]:
     values: dict[str, list[str]] = {}
     current: list[str] = []
-    for line in lines:
-        if match := _FIELD.match(line):
+    for line, following in zip(lines, [*lines[1:], "\n"], strict=False):
+        # A value such as ">10 <LOD>" also looks like a field's name, but follows no blank line.
+        starts = not values or (current and current[-1].isspace())
+        unspaced = current or not following.isspace()
+        if (match := _FIELD.match(line)) and (starts or (unspaced and _PLAIN_FIELD.match(line))):
             values[match[1]] = current = []
         else:
             current.append(line)

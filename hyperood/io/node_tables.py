@@ -1,23 +1,33 @@
 """One large graph from an edge list, a feature table and a label table, joined by node ids."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from unicodedata import normalize
+from decimal import Decimal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperood.io.cells import Row
-from hyperood.io.columns import edge_columns, id_fields
-from hyperood.io.headers import is_missing, is_number, plain
+from hyperood.io.columns import edge_columns
+from hyperood.io.edge_tables import edge_rows
+from hyperood.io.names import id_fields
+from hyperood.io.reading import read_table
 from hyperood.io.sources import PathLike
-from hyperood.io.tables import Table, read_table
+from hyperood.io.tables import Table
+from hyperood.io.values import (
+    BOOLEANS,
+    is_missing,
+    is_number,
+    is_total,
+    is_whole,
+    near_match,
+    plain,
+)
+from hyperood.io.vector_files import row_number_columns
 
 _ID_NAMES = ("id", "node", "node id", "node name", "vertex", "vertex id")
 _LABEL_NAMES = ("label", "class", "category", "target")
 _EDGE_NAMES = ("source", "src", "from", "node1", "from node id")
-_TOTALS = ("total", "totals", "grandtotal", "sum")
 _NO_LABEL = ("unknown", "unlabeled", "unlabelled")
 
 
@@ -101,8 +111,9 @@ def _read_features(
         columns = [table.column(name) for name in wanted]
     else:
         columns = _feature_columns(table, key, label_column)
-    lines, (ids,), values = _read(table, [key], columns)
-    if plain(ids[-1]) in _TOTALS and np.allclose(values[-1], values[:-1].sum(0), rtol=1e-3):
+    (ids,), values = table.read([key], columns)
+    ids, lines = _node_ids(ids), table.lines
+    if is_total(ids[-1]) and np.allclose(values[-1], values[:-1].sum(0), rtol=1e-3):
         raise table.source.error("this row is a total and not a node; remove it", lines[-1])
     nodes: dict[str, int] = {}
     for row, name in enumerate(ids):
@@ -122,7 +133,7 @@ def _feature_columns(table: Table, key: int, label_column: str | None) -> list[i
     names = table.names or []
     skipped = {key, *(c for c, name in enumerate(names) if plain(name) in _LABEL_NAMES)}
     skipped |= {table.column(label_column)} if label_column else set()
-    skipped |= {0} if names[:1] == [""] else set()  # row numbers, as pandas and R write them
+    skipped |= set(row_number_columns(table, table.columns))
     free = [column for column in range(table.width) if column not in skipped]
     # A column with any number in it is read, so that its other cells are reported.
     words = [c for c in free if table.values(c) and not any(map(_has_no_words, table.values(c)))]
@@ -135,14 +146,15 @@ def _feature_columns(table: Table, key: int, label_column: str | None) -> list[i
 
 def _read_edges(path: PathLike, nodes: dict[str, int], known: PathLike | None) -> NDArray[np.int64]:
     table = read_table(path, header_names=_EDGE_NAMES)
-    ends = edge_columns(table) or ((0, 1) if table.width == 2 else None)
+    ends = edge_columns(table, expected=True) or ((0, 1) if table.width == 2 else None)
     if ends is None:
         raise table.source.error(f"name two columns source and target; {table.describe()}")
     if table.names and (weight := table.find(("weight",))) is not None:
         _warn(table, f"left out {table.label(weight)}: every edge counts the same")
     _skip_unfamiliar_header(table, ends, nodes)
-    lines, columns, _ = _read(table, ends)
-    return np.array([_numbered(table, lines, ids, nodes, known) for ids in columns], np.int64)
+    table.rows = edge_rows(table, ends, table.rows)
+    columns, _ = table.read(ends)
+    return np.array([_numbered(table, ids, nodes, known) for ids in columns], np.int64)
 
 
 def _read_labels(
@@ -159,7 +171,7 @@ def _read_labels(
         raise table.source.error(f"choose the classes with --label-column; {table.describe()}")
     column = 1 - key if column is None else column
     _skip_unfamiliar_header(table, [key], nodes)
-    lines, (ids, cells), _ = _read(table, [key, column])
+    (ids, cells), _ = table.read([key, column])
     blanks = {cell for cell in set(cells) if is_missing(cell) or cell.lower() in _NO_LABEL}
     if set(cells) - blanks - {"-1", "1", "+1"}:  # beside 1 alone, -1 is a class
         blanks |= {"-1", "-1.0"}
@@ -167,8 +179,9 @@ def _read_labels(
         _warn(table, f"took {' and '.join(map(repr, marks))} to mean that a node has no label")
     _check_spellings(table, [cell for cell in dict.fromkeys(cells) if cell not in blanks])
     found: dict[int, tuple[str, int]] = {}
+    linked = len(nodes)
     for node, cell, line in zip(
-        _numbered(table, lines, ids, nodes, known), cells, lines, strict=True
+        _numbered(table, ids, nodes, known), cells, table.lines, strict=True
     ):
         if cell not in blanks and (first := found.setdefault(node, (cell, line)))[0] != cell:
             raise table.source.error(
@@ -176,6 +189,12 @@ def _read_labels(
                 f"{first[1]}; keep one label for each node",
                 line,
             )
+    if linked and 2 * sum(node < linked for node in found) < len(found):
+        stray = list(nodes)[max(found)]
+        raise table.source.error(
+            f"most of its ids, such as {stray!r}, are in no edge; the first id there is "
+            f"{next(iter(nodes))!r}. Spell the ids alike in both files"
+        )
     if len(found) < 2:
         raise table.source.error(f"fewer than two nodes have a class under {table.label(column)}")
     return {node: cell for node, (cell, _) in found.items()}
@@ -183,14 +202,11 @@ def _read_labels(
 
 def _check_spellings(table: Table, classes: list[str]) -> None:
     """Refuse two labels that are probably one class, typed in two ways."""
-    seen: dict[str, str] = {}
-    for name in classes:
-        key = " ".join(normalize("NFKC", name).casefold().split()).rstrip(".")
-        if (other := seen.setdefault(key, name)) != name:
-            raise table.source.error(
-                f"the labels {other!a} and {name!a} nearly match; spell them alike if they are one "
-                "class, and rename one if not"
-            )
+    if pair := near_match(classes):
+        raise table.source.error(
+            f"the labels {pair[0]!a} and {pair[1]!a} nearly match; spell them alike if they are "
+            "one class, and rename one if not"
+        )
 
 
 def _header_names(*given: str | None) -> tuple[str, ...]:
@@ -219,25 +235,22 @@ def _skip_unfamiliar_header(table: Table, columns: Sequence[int], nodes: dict[st
         next(table.rows)
 
 
-def _read(
-    table: Table, text: Sequence[int], numbers: Sequence[int] = ()
-) -> tuple[list[int], list[list[str]], NDArray[np.float64]]:
-    """Return the line of each record, and what `Table.read` returns."""
-    lines: list[int] = []
-
-    def noted(rows: Iterator[Row]) -> Iterator[Row]:
-        for row in rows:
-            lines.append(row[0])
-            yield row
-
-    table.rows = noted(table.rows)
-    return lines, *table.read(text, numbers)
+def _node_ids(cells: list[str]) -> list[str]:
+    """Write 7.0 as 7: a column of numbered ids turns into floats in pandas, R and Excel."""
+    if "." not in (text := "".join(cells)) and "e+" not in text.lower():
+        return cells
+    distinct = set(cells) - {""}
+    if not all(map(is_whole, distinct)):
+        return cells
+    short = {cell: cell if cell.isdecimal() else str(int(Decimal(cell))) for cell in distinct}
+    return [short.get(cell, cell) for cell in cells]
 
 
 def _numbered(
-    table: Table, lines: list[int], ids: list[str], nodes: dict[str, int], known: PathLike | None
+    table: Table, cells: list[str], nodes: dict[str, int], known: PathLike | None
 ) -> list[int]:
     """Return each id's node. A new id is an error if the file `known` lists them all."""
+    ids, lines = _node_ids(cells), table.lines
     if "" in ids:
         raise table.source.error("an id is missing", lines[ids.index("")])
     if known is None:
@@ -254,7 +267,7 @@ def _numbered(
 
 
 def _has_no_words(cell: str) -> bool:
-    return is_number(cell) or not any(map(str.isalpha, cell))
+    return is_number(cell) or cell.lower() in BOOLEANS or not any(map(str.isalpha, cell))
 
 
 def _warn(table: Table, text: str) -> None:

@@ -1,126 +1,109 @@
-"""Read any file or folder of molecules or graphs, whole or in chunks."""
+"""Read molecules, graphs, embeddings or a plain table in one call."""
 
-import re
-import warnings
-from collections.abc import Iterator, Sequence
-from itertools import islice
-from pathlib import Path
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
-from hyperood.data.assembly import RawGraphs
-from hyperood.data.networks import Network
-from hyperood.data.records import Records, Unreadable
-from hyperood.io.columns import edge_columns, open_records, structure_candidates
-from hyperood.io.graph_files import edge_table_graphs, network_graphs
-from hyperood.io.graph_folders import data_set_graphs
-from hyperood.io.molecule_files import sdf_molecules, table_molecules
-from hyperood.io.sources import Choices, Entry, PathLike, Source
+from hyperood.data.records import Records
+from hyperood.io.cells import Row, text_grid
+from hyperood.io.classify import NotRecognized, open_table
+from hyperood.io.formats import identify, is_known
+from hyperood.io.opening import Embeddings, Input, Paths
+from hyperood.io.schema import GRAPHS, MOLECULES, VECTORS
+from hyperood.io.sources import PathLike, Source
+from hyperood.io.tables import Table
 
 
 def read_graphs(
-    path: PathLike,
+    path: Paths,
     *,
     structure_column: str | None = None,
     id_column: str | None = None,
     keep_columns: Sequence[str] = (),
+    ignore_columns: Sequence[str] = (),
     format: str | None = None,
 ) -> Records:
-    """Read the molecules or graphs in a file or folder, for any graph detector.
+    """Read the molecules or graphs in files or folders, for any graph detector.
 
-    A record that cannot be read keeps its place, with the reason in `errors`.
+    A record that cannot be read keeps its place, with the reason in `errors`. A warning counts the
+    lines that are no record and no header.
 
     Args:
-        path: A file, gzipped or not; a folder; or "-" for standard input.
-        structure_column: The column of SMILES, by name or by number from 1. By default it is found.
+        path: A file, compressed or not; a folder; "-" for standard input; or a list of these.
+        structure_column: The column of SMILES or InChI, by name or by number from 1. By default
+            it is found.
         id_column: The column or SDF field of ids. In a table of edges, the column of graph ids.
         keep_columns: Columns or SDF fields to carry along as text, in `columns`.
+        ignore_columns: Columns that are neither structures, edges nor graph ids.
         format: One of `FORMATS`, where the file's name does not tell.
 
     Raises:
         ValueError: The file is empty or damaged, or it has two possible readings.
         OSError: The file cannot be opened.
     """
-    choices = Choices.of(structure_column, id_column, keep_columns)
-    return next(_chunks(Source(path, format), choices, None))
+    return Input(
+        path,
+        structure_column=structure_column,
+        id_column=id_column,
+        keep_columns=keep_columns,
+        ignore_columns=ignore_columns,
+        format=format,
+        kinds=(MOLECULES, GRAPHS),
+    ).records()
 
 
-def read_chunks(
-    path: PathLike,
-    chunk_size: int = 4096,
-    *,
-    structure_column: str | None = None,
-    id_column: str | None = None,
-    keep_columns: Sequence[str] = (),
-    format: str | None = None,
-) -> Iterator[Records]:
-    """Read `chunk_size` records at a time, numbered as in the whole file. See `read_graphs`.
+def read_chunks(path: Paths, chunk_size: int = 4096, **options: Any) -> Iterator[Records]:
+    """Read `chunk_size` records at a time, numbered as in the whole input.
 
-    Files of molecules are read in constant memory, and the molecules are not parsed.
+    It takes the options of `read_graphs`. Files of molecules are read in constant memory, and the
+    molecules are not parsed.
     """
     if chunk_size < 1:
         raise ValueError(f"chunk_size must be at least 1, not {chunk_size}")
-    choices = Choices.of(structure_column, id_column, keep_columns)
-    return _chunks(Source(path, format), choices, chunk_size)
+    return Input(path, kinds=(MOLECULES, GRAPHS), **options).chunks(chunk_size)
 
 
-def _chunks(source: Source, choices: Choices, size: int | None) -> Iterator[Records]:
-    entries, row = _entries(source, choices), 1
-    while chunk := list(islice(entries, size)):
-        items, ids, kept = zip(*chunk, strict=True)
-        columns = {name: [cells[i] for cells in kept] for i, name in enumerate(choices.keep)}
-        yield Records.of(items, ids, columns, row)
-        row += len(chunk)
-    if row == 1:
-        raise source.error("there are no records in it")
+def read_embeddings(path: Paths, **options: Any) -> Embeddings:
+    """Read vectors from arrays, tables or word2vec text. It takes the options of `read_graphs`.
+
+    A table's vectors are its one column of lists, or else its columns of numbers and truth values,
+    except ids, row numbers, the kept columns and one named label, class or target.
+    """
+    return Input(path, kinds=(VECTORS,), **options).vectors()
 
 
-def _entries(source: Source, choices: Choices) -> Iterator[Entry]:
-    if not source.is_stdin and source.path.is_dir():
-        return data_set_graphs(source.path, choices) or _folder_entries(source, choices)
-    if source.format in ("graphml", "gml", "json"):
-        return network_graphs(source, choices)
-    if source.format == "npy":
-        raise source.error("it holds embeddings, not graphs; see read_embeddings")
-    if source.format == "sdf" or (source.format is None and source.is_molfile()):
-        return sdf_molecules(source, choices)
-    table = open_records(source, choices)
-    if choices.structure is not None:
-        return table_molecules(table, table.column(choices.structure), choices)
-    found = structure_candidates(table)
-    structure = table.only(found, "the structure", "choose one with --structure-column")
-    if structure is not None:
-        return table_molecules(table, structure, choices)
-    if ends := edge_columns(table):
-        return edge_table_graphs(table, ends, choices)
-    raise source.error(
-        "found no SMILES column, and no source and target columns; name the SMILES with "
-        f"--structure-column ({table.describe()})"
-    )
+def holds_embeddings(path: PathLike, **options: Any) -> bool:
+    """Whether `fit` would read a file as vectors. It takes the options of `read_graphs`.
+
+    Standard input is never inspected, since it can be read only once; `Input` can do both.
+    """
+    source = Source(path)
+    if source.is_stdin or source.is_folder or not source.path.is_file():
+        return False
+    try:
+        return Input(path, **options).schema.kind == VECTORS
+    except NotRecognized:
+        return False
 
 
-def _folder_entries(folder: Source, choices: Choices) -> Iterator[Entry]:
-    """Read files in the order of their names. A damaged file becomes one error record."""
-    skipped = []
-    for path in sorted(folder.path.iterdir(), key=_natural_order):
-        source = Source(path, folder.chosen_format)
-        if re.match(r"[.~]|__|readme|licen[cs]e", path.name, re.IGNORECASE):
-            continue
-        if source.format is None and not path.is_dir():
-            skipped.append(path.name)
-            continue
-        try:
-            for number, entry in enumerate(_entries(source, choices), 1):
-                if not entry.id or (
-                    entry.id != source.stem and isinstance(entry.item, RawGraphs | Network)
-                ):
-                    entry = entry._replace(id=f"{source.stem}/{entry.id or number}")
-                yield entry
-        except (ValueError, OSError) as error:
-            yield Entry(Unreadable(str(error)), source.stem, [""] * len(choices.keep))
-    if skipped:
-        message = f"skipped {len(skipped)} of no known format, such as {skipped[0]}"
-        warnings.warn(f"{folder.name}: {message}", stacklevel=2)
+def read_table(
+    path: PathLike, *, header_names: Collection[str] = (), format: str | None = None
+) -> Table:
+    """Open a delimited text file, an Excel workbook or a Parquet file.
 
+    Args:
+        path: The file, compressed or not, or "-" for standard input.
+        header_names: Names that mark a row as the header. Words above numbers also do.
+        format: One of `FORMATS`, where the file's name does not tell. Otherwise it is text.
+    """
+    source = Source(path)
+    grids = identify(source, format).grids if format or is_known(source) else text_grid
+    if grids is None:
+        raise source.error(f"a table is needed here, and this is {source.format}")
+    table = open_table(grids, source, header_names, lambda table: table.width > 1)
 
-def _natural_order(path: Path) -> list:
-    parts = re.split(r"(\d+)", path.name)
-    return [[int(part) if i % 2 else part for i, part in enumerate(parts)], path.name]
+    def announced(rows: Iterator[Row]) -> Iterator[Row]:
+        yield from rows
+        source.skips.announce()
+
+    table.rows = announced(table.rows)
+    return table

@@ -1,79 +1,108 @@
-"""Tables as people save them: find the header and the columns, then stream the rows."""
+"""A table: its columns, a sample of its records, and then all of them."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import partial
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperood.io.cells import SPACES, Row, excel_sheets, find_delimiter, parquet_rows, text_rows
-from hyperood.io.headers import (
-    Layout,
-    filled_length,
-    find_header,
-    is_missing,
-    is_number,
-    mostly_numbers,
-    plain,
-)
-from hyperood.io.sources import PathLike, Source
+from hyperood.io.cells import Grid, Row
+from hyperood.io.headers import Profile
+from hyperood.io.numbers import NumberReader
+from hyperood.io.sheets import arrow_text
+from hyperood.io.sources import Source
+from hyperood.io.values import filled_length, is_missing, is_number, mostly_numbers, plain
 
 SAMPLE_ROWS = 100
+_SAMPLE_CHARACTERS = 8_000_000
 _BLOCK_CELLS = 200_000
 
-HeaderFinder = Callable[[list[list[str]]], Layout]
+
+class EmptyTable(ValueError):
+    """A table has no records."""
 
 
 class Table:
-    """A table that can be read once.
+    """A table that can be read once. Each row is a record, the header or a counted skip.
+
+    Args:
+        source: The file.
+        grid: Its cells.
+        known: Names that mark a row as the header.
 
     Attributes:
         names: The header's cells, or None where there is no header.
         width: The number of columns.
+        columns: Their positions, without those that the user asked to ignore.
         sample: The first records, each `width` cells.
         rows: Every record, as its line number and at least `width` cells.
+        lines: After `read`, each record's line number.
         spaced: Whether cells are words with spaces between them.
+        ids_first: Whether the format says that the first column holds the ids.
     """
 
-    def __init__(
-        self,
-        source: Source,
-        rows: Iterator[Row],
-        find_header: HeaderFinder,
-        spaced: bool = False,
-        names: list[str] | None = None,
-    ) -> None:
-        head = list(islice(rows, SAMPLE_ROWS))
-        if head and names is None:
-            header, start = find_header([cells for _, cells in head])
-            names, head = None if header is None else head[header][1], head[start:]
-        if not head:
-            raise source.error("there are no records in it")
-        lengths = [filled_length(cells) for _, cells in head]
-        self.width = max(lengths)
+    def __init__(self, source: Source, grid: Grid, known: Collection[str] = ()) -> None:
+        self.source, self.spaced, self._arrow = source, grid.spaced, grid.arrow
+        self.ids_first = grid.ids_first
+        head = _head(grid.rows)
+        filled = [row for row in head if row[1]]
+        if not filled:
+            raise EmptyTable(f"{source.name}: there are no records in it")
+        self._profile = Profile([cells for _, cells in filled], grid.text, grid.spaced)
+        start, names = 0, grid.names
+        if not names and not grid.ids_first:
+            start, names = self._profile.find_header(known)
+        above = dict(filled[:start])
+        self._header_line, self._header = above.popitem() if above and names else (0, [])
+        self._titles = above
+        records = [cells for _, cells in filled[start:] if not self._skip_reason(cells)]
+        if not records:
+            raise EmptyTable(f"{source.name}: there are no records in it")
+        self.width = self._profile.width
         if names is not None:
-            row_names = len({cells[0] for _, cells in head}) == len(head) > 1
-            if not spaced and row_names and set(lengths) == {len(names) + 1}:
+            lengths = set(map(filled_length, records))
+            row_names = len({cells[0] for cells in records}) == len(records) > 1
+            free_text = self.spaced and self._profile.structures
+            if row_names and lengths == {len(names) + 1} and not free_text:
                 names = ["", *names]  # R writes no name above its row names
-            self.width = max(filled_length(names), min(self.width, len(names)))
+            self.width = max(filled_length(names), min(max(lengths), len(names)), 1)
             names = names[: self.width]
-        self.source, self.names, self.spaced = source, names, spaced
-        self.sample = [self._padded(row)[1][: self.width] for row in head]
-        self.rows: Iterator[Row] = map(self._padded, chain(head, rows))
+        self.names, self.columns = names, list(range(self.width))
+        self.sample = [(cells + [""] * self.width)[: self.width] for cells in records]
+        self.rows = self._records(chain(head, grid.rows))
+        self.lines: list[int] = []
+        self._values: dict[int, list[str]] = {}
+        self._keys = [plain(name) for name in names or ()]
+        self._positions: dict[str, list[int]] = {}
+        for position, name in enumerate(names or ()):
+            self._positions.setdefault(name, []).append(position)
+
+    def name(self, column: int) -> str:
+        """Return a column's name, or "column 3" if it has none of its own."""
+        name = self.names[column] if self.names else ""
+        return name if name and len(self._positions[name]) == 1 else f"column {column + 1}"
 
     def label(self, column: int) -> str:
         """Name a column in a message."""
-        names = self.names or [""] * self.width
-        unique = names[column] and names.count(names[column]) == 1
-        return repr(names[column]) if unique else f"column {column + 1}"
+        name = self.name(column)
+        return repr(name) if name in self._positions else name
+
+    def matches(self, name: str) -> list[int]:
+        """Return the columns of this name or, failing that, of this name in another spelling."""
+        if name and name in self._positions:
+            return self._positions[name]
+        if place := re.fullmatch(r"column (\d+)", name):
+            column = int(place[1]) - 1
+            if self.names and 0 <= column < self.width and self.name(column) == name:
+                return [column]
+        return [i for i, key in enumerate(self._keys) if key == plain(name) != ""]
 
     def column(self, name: str | int) -> int:
         """Return the position of the column that the user named, or numbered from 1."""
-        name, names = str(name), self.names or []
-        found = [i for i, other in enumerate(names) if other == name]
-        found = found or [i for i, other in enumerate(names) if plain(other) == plain(name) != ""]
+        name = str(name)
+        found = self.matches(name)
         if not found and name.isdecimal() and 1 <= int(name) <= self.width:
             return int(name) - 1
         if (column := self.only(found, f"{name!r}", "give its number")) is None:
@@ -83,7 +112,7 @@ class Table:
     def find(self, names: Collection[str]) -> int | None:
         """Return the position of the column with one of these names, in any case and spacing."""
         wanted = set(map(plain, names))
-        found = [i for i, name in enumerate(self.names or ()) if plain(name) in wanted]
+        found = [i for i in self.columns if self._keys and self._keys[i] in wanted]
         return self.only(found, "meant", "rename one")
 
     def only(self, columns: Sequence[int], role: str, remedy: str) -> int | None:
@@ -104,11 +133,14 @@ class Table:
 
     def values(self, column: int) -> list[str]:
         """Return the sample's cells in a column, without the missing ones."""
-        return [row[column] for row in self.sample if not is_missing(row[column])]
+        if column not in self._values:
+            self._values[column] = [r[column] for r in self.sample if not is_missing(r[column])]
+        return self._values[column]
 
-    def numeric_columns(self) -> list[int]:
-        """Return the columns that are mostly numbers."""
-        return [column for column in range(self.width) if mostly_numbers(self.values(column))]
+    def is_numeric(self, column: int) -> bool:
+        """Whether a column is mostly numbers."""
+        values = self.values(column)
+        return mostly_numbers(values[:: len(values) // 20 + 1])
 
     def overflow(self, cells: list[str]) -> str:
         """Say why a row does not fit the columns, or return ""."""
@@ -125,81 +157,91 @@ class Table:
         Returns:
             The cells of each `text` column, and the (n, len(numbers)) finite values of `numbers`.
         """
+        if self._arrow and (found := self._read_arrow(self._arrow(), text, numbers)):
+            return found
         texts: list[list[str]] = [[] for _ in text]
-        blocks = []
+        blocks, reader = [np.empty((0, len(numbers)))], NumberReader()
         while block := list(islice(self.rows, _BLOCK_CELLS // self.width + 1)):
             for line, cells in block:
                 if len(cells) > self.width and (problem := self.overflow(cells)):
                     raise self.source.error(problem, line)
+            self.lines += [line for line, _ in block]
             for column, collected in zip(text, texts, strict=True):
                 collected += [cells[column] for _, cells in block]
-            blocks.append(self._numbers(block, numbers))
+            blocks.append(self._numbers(block, numbers, reader))
+        reader.finish()
         return texts, np.concatenate(blocks)
 
-    def _numbers(self, block: list[Row], columns: Sequence[int]) -> NDArray[np.float64]:
-        cells = [row[column] for _, row in block for column in columns]
-        try:
-            values = np.fromiter(map(float, cells), np.float64, len(cells))
-        except ValueError:
-            values = self._local_numbers(cells)
-        for position in np.flatnonzero(~np.isfinite(values))[:1]:
+    def arrow(self) -> Any:
+        """Return the whole table in Arrow's form, or None if its format has none."""
+        return self._arrow and self._arrow()
+
+    def _numbers(
+        self, block: list[Row], columns: Sequence[int], reader: NumberReader
+    ) -> NDArray[np.float64]:
+        def blame(position: int) -> ValueError:
             row, column = divmod(position, len(columns))
-            raise self.source.error(
-                f"{cells[position]!r} under {self.label(columns[column])} is not a finite number "
-                "with one clear reading; write it as 1234.5, or remove the row",
+            return self.source.error(
+                f"{cells[position][:60]!r} under {self.label(columns[column])} is not a finite "
+                "number with one clear reading; write it as 1234.5, or remove the row",
                 block[row][0],
             )
-        return values.reshape(len(block), len(columns))
 
-    @staticmethod
-    def _local_numbers(cells: list[str]) -> NDArray[np.float64]:
-        """Read decimal commas, unless each could also separate thousands, as in 1,234."""
-        marked = [cell for cell in cells if "," in cell]
-        decimal = not any("." in cell for cell in cells) and not all(
-            re.fullmatch(r"[-+−]?[1-9]\d{0,2},\d{3}", cell) for cell in marked
-        )
-        table = str.maketrans("−,", "-." if decimal else "-,")
-        cells = [cell.translate(table) for cell in cells]
-        return np.array([float(c) if is_number(c) and "," not in c else np.nan for c in cells])
+        cells = [row[column] for _, row in block for column in columns]
+        return reader.read(cells, blame).reshape(len(block), len(columns))
 
-    def _padded(self, row: Row) -> Row:
-        missing = self.width - len(row[1])
-        return row if missing <= 0 else (row[0], row[1] + [""] * missing)
+    def _read_arrow(
+        self, whole: Any, text: Sequence[int], numbers: Sequence[int]
+    ) -> tuple[list[list[str]], NDArray[np.float64]] | None:
+        """Take numbers as they are stored. Returns None if some are text, or not finite."""
+        values = np.empty((len(whole), len(numbers)))
+        for target, column in zip(values.T, numbers, strict=True):
+            stored = whole.column(column).to_numpy()
+            if stored.dtype.kind not in "biuf" or not np.isfinite(stored).all():
+                return None
+            target[:] = stored
+        self.lines = list(range(1, len(whole) + 1))
+        return [arrow_text(whole.column(column)) for column in text], values
+
+    def _skip_reason(self, cells: list[str]) -> str:
+        header = self._header
+        if header and cells[1:] == header[1:] and cells[0].lstrip("\ufeff") == header[0]:
+            return "" if all(map(is_number, header)) else "repeated header"
+        return "comment" if self._profile.is_comment(cells) else ""
+
+    def _records(self, rows: Iterator[Row]) -> Iterator[Row]:
+        skip, width, header_line = self.source.skip, self.width, self._header_line
+        top = max([header_line, *self._titles])
+        last_name = self._header[-1] if self._header else None
+        blank: list[int] = []  # those that end the file are no lines of the table
+        for row in rows:
+            line, cells = row
+            if not cells:
+                if blank and len(blank) > SAMPLE_ROWS:
+                    skip("blank line", blank.pop(0))
+                blank.append(line)
+                continue
+            while blank:
+                skip("blank line", blank.pop(0))
+            if line <= top:
+                if line != header_line:
+                    skip("comment" if self._profile.is_comment(cells) else "title line", line)
+            elif (cells[0][:1] in "#%`" or cells[-1] == last_name) and (
+                reason := self._skip_reason(cells)
+            ):
+                skip(reason, line)
+            else:
+                yield row if len(cells) >= width else (line, cells + [""] * (width - len(cells)))
 
 
-def read_table(
-    path: PathLike, *, header_names: Collection[str] = (), format: str | None = None
-) -> Table:
-    """Open a delimited text file, an Excel workbook or a Parquet file.
-
-    Args:
-        path: The file, gzipped or not, or "-" for standard input.
-        header_names: Names that mark a row as the header. Words above numbers also do.
-        format: One of `FORMATS`, where the file's name does not tell.
-    """
-    return open_table(Source(path, format), partial(find_header, names=header_names))
-
-
-def open_table(
-    source: Source, find: HeaderFinder, usable: Callable[[Table], bool] = lambda t: t.width > 1
-) -> Table:
-    """Open a table. Of a workbook's sheets, take the only one that is `usable`."""
-    if source.format == "parquet":
-        names, rows = parquet_rows(source)
-        return Table(source, rows, find, names=names)
-    if source.format != "xlsx":
-        delimiter = find_delimiter(source)
-        return Table(source, text_rows(source, delimiter), find, spaced=delimiter == SPACES)
-    tables = {}
-    for title, rows in excel_sheets(source).items():
-        head = list(islice(rows, SAMPLE_ROWS))
-        if head and find([cells for _, cells in head])[1] < len(head):
-            tables[title] = Table(source, chain(head, rows), find)
-    if not tables:
-        raise source.error("there are no records in it")
-    titles = [title for title, table in tables.items() if usable(table)] or list(tables)[:1]
-    if len(titles) > 1:
-        raise source.error(
-            f"sheets {' and '.join(map(repr, titles))} could each be meant; save one on its own"
-        )
-    return tables[titles[0]]
+def _head(rows: Iterator[Row]) -> list[Row]:
+    """Take rows until there are enough that are neither blank nor marked as comments."""
+    head: list[Row] = []
+    count = length = 0
+    for row in rows:
+        head.append(row)
+        count += bool(row[1]) and not row[1][0].startswith(("#", "%"))
+        length += 100 + sum(map(len, row[1]))
+        if count == SAMPLE_ROWS or (length > _SAMPLE_CHARACTERS and len(head) > 4):
+            break
+    return head

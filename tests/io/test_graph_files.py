@@ -1,5 +1,6 @@
 import gzip
 import json
+import shutil
 
 import networkx as nx
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 
 from hyperood.data import pack
 from hyperood.io import holds_embeddings, read_graphs
+
+pytestmark = pytest.mark.filterwarnings("ignore:Skipped", "ignore:Ignoring the node keys")
 
 TU = {
     "A": "1, 2\n2, 1\n3, 4\n4, 5\n5, 5\n",
@@ -101,13 +104,15 @@ def test_an_ogb_folder(tmp_path, features, widths):
         ("ring.graphml.gz", nx.write_graphml),
         ("ring.gml", nx.write_gml),
         ("ring.json", write_json),
+        ("ring.gexf", nx.write_gexf),
+        ("ring.cyjs", lambda graph, path: path.write_text(json.dumps(nx.cytoscape_data(graph)))),
     ],
 )
 def test_a_graph_file_packs_like_the_graph(tmp_path, name, write):
     graph = nx.cycle_graph("abcd")
     for i, node in enumerate(graph):
         graph.nodes[node].update(kind="CN"[i % 2], mass=i / 2, x=1.0 * i, y=2.0, color="red")
-    graph.edges["a", "b"]["type"] = "double"
+    graph.edges["a", "b"]["bond_type"] = "double"
     write(graph, tmp_path / name)
     found, expected = pack(read_graphs(tmp_path / name)), pack(graph)
     assert found.ids.tolist() == ["ring"]
@@ -116,9 +121,10 @@ def test_a_graph_file_packs_like_the_graph(tmp_path, name, write):
         assert np.array_equal(getattr(found, field), getattr(expected, field))
 
 
+@pytest.mark.parametrize("scope", ['for="node"', 'for="all"', ""])
 @pytest.mark.parametrize("namespace", ["", ' xmlns="http://graphml.graphdrawing.org/xmlns"'])
-def test_every_graph_in_a_graphml_file_is_read_with_its_defaults(read, namespace):
-    key = '<key id="k" for="node" attr.name="kind" attr.type="int"><default>6</default></key>'
+def test_every_graph_in_a_graphml_file_is_read_with_its_defaults(read, namespace, scope):
+    key = f'<key id="k" {scope} attr.name="kind" attr.type="int"><default>6</default></key>'
     graph = '<graph><node id="a"/><node id="b"><data key="k">7</data></node></graph>'
     graphs = pack(read("a.graphml", f"<graphml{namespace}>{key}{graph}{graph}</graphml>"))
     assert graphs.labels[:, 0].tolist() == [6, 7, 6, 7]
@@ -141,6 +147,14 @@ def test_gml_may_repeat_edges_and_json_may_list_graphs(read):
         ("a.txt", "0 1 0.5\n2 1 0.25\n2 3 1.5\n"),
         ("a.txt", "0 1 {'weight': 2, 'b': 1}\n2 1 {}\n2 3 {}\n"),
         ("a.csv", "0,1\n2,1\n2,3\n"),
+        ("a.edges", "# my edges\nal #python\n#python bob\n#rust bob\n"),
+        ("a.txt", "protein1 protein2 fusion score\n1.A 1.B 0 9\n1.B 1.C 1 8\n1.C 1.D 1 7\n"),
+        ("a.tsv", "#node1\tnode2\tnode1_id\nA\tB\t1.A\nC\tB\t1.C\nC\tD\t1.C\n"),
+        ("a.csv", "Gene A,Gene B,p,q\nTP53,MDM2,.1,.2\nMDM2,ATM,.2,.3\nATM,CHEK2,.3,.4\n"),
+        ("a.csv", "source,target,n\n0,1,2\n2,1,3\n2,3,4\nTotal,,9\n"),
+        ("a.csv", "source,target,how\n0,1,met\n2,1,wed\n2,3,met\n"),
+        ("a.sif", "a pp b\nc pp b d\n"),
+        ("a.mtx", "%%MatrixMarket matrix coordinate pattern general\n4 4 3\n1 2\n3 2\n3 4"),
         ("a.csv", "source,target\n0,1\n2,1.0\n2,3\n"),
         ("a.csv", "a,b\n0,1\n1,2\n2,3\n"),
         ("a.csv", "B,C\nC,N\nN,O\n"),
@@ -170,6 +184,20 @@ def test_an_edge_table_holds_a_graph_for_each_id(read, column):
         ("a.csv", "1,0,1\n1,1,2\n2,0,1\n", "add a header"),
         ("a.csv", "graph,source,target\n1,0,1\n,1,2\n", "line 3"),
         ("a.csv", "source,target\n0,\n1,\n", "column is empty"),
+        ("a.csv", "source,target,who\n1,2,A\n1,2,B\n2,3,A\n", "'who' could say.*--id-column"),
+        ("a.csv", "source,target,who\n1,2,A\n4,5,B\n2,3,A\n", "'who' could say"),
+        ("a.csv", "boss,aide\nal,bo\nbo,cy\ncy,al\n", "could be a header or an edge"),
+        ("a.csv", "source,target\nal,bo\nbo,cy\nMade by us\n", "line 4.*not an edge"),
+        ("a.edges", "al bo\n#bo cy\nal cy\n", "'#bo' could be a node or start a comment"),
+        ("a.txt", "1 2 .5 .1\n1 3 .2 .2\n2 3 .1 .7\n3 4 .3 .3\n", "--format edges"),
+        ("a.mtx", "%%MatrixMarket matrix coordinate real general\n2 3 1\n1 2 1\n", "square"),
+        ("a.mtx", f"%%MatrixMarket matrix coordinate real general\n{10**9} {10**9} 0\n", "claims"),
+        ("a.net", "*Vertices 2\n", r"\.net is not a format"),
+        (
+            "a.graphml",
+            '<graphml><graph><node id="a"><graph><node id="b"/></graph></node></graph></graphml>',
+            "nested",
+        ),
         ("a.graphml", "<graphml>\n<graph>\n<node", "a.graphml.*line 3"),
         ("a.gml", "graph [\nnode [ id 0 ]\nedge ?", r"a.gml.*\(3, "),
         ("a.json", '{"nodes": [],\n"links": [', "a.json.*line 2"),
@@ -190,8 +218,54 @@ def test_a_folder_of_files(tmp_path):
     (tmp_path / "more" / "t.csv").write_text("graph,source,target\nx,0,1\ny,0,1\n")
     for name in (".DS_Store", "README.txt", "plot.png"):
         (tmp_path / name).write_text("x")
-    with pytest.warns(UserWarning, match="skipped 1 .* plot.png"):
+    with pytest.warns(UserWarning, match=r"1 README or licence .*, 1 unknown file .*plot\.png"):
         graphs = pack(read_graphs(tmp_path), on_error="keep")
     assert graphs.ids.tolist() == ["g2", "g3", "g10", "more/t/x", "more/t/y"]
     assert graphs.sizes.tolist() == [2, 0, 10, 2, 2]
     assert "g3.graphml" in graphs.errors[1]
+
+
+def test_graph_files_may_have_any_name(tmp_path):
+    names = ["README_graph", "__x", "licensee", "readme"]
+    for name in names:
+        nx.write_graphml(nx.path_graph(2), tmp_path / f"{name}.graphml")
+    assert read_graphs(tmp_path).ids.tolist() == names
+
+
+def test_a_zipped_data_set(tmp_path):
+    folder = write_tu(tmp_path / "download" / "SET")
+    zipped = pack(read_graphs(shutil.make_archive(tmp_path / "SET", "zip", folder.parent)))
+    assert edges(zipped) == edges(pack(read_graphs(folder)))
+
+
+def test_options_settle_a_column_that_could_be_the_graph_id(read):
+    text = "source,target,who\n1,2,A\n1,2,B\n2,3,A\n"
+    assert pack(read("a.csv", text, id_column="who")).sizes.tolist() == [3, 2]
+    assert pack(read("a.csv", text, ignore_columns=["who"])).sizes.tolist() == [3]
+
+
+def test_nodes_with_no_edge_are_kept(read):
+    text = "%%MatrixMarket matrix coordinate real symmetric\n4 4 1\n2 1 1.0\n"
+    assert pack(read("a.mtx", text)).sizes.tolist() == [4]
+    assert pack(read("a.sif", "a b\tpp\tc\nd\n")).degrees.tolist() == [1, 1, 0]
+    graphs = pack(read("a.g6", "C_\nC\nBw\n"), on_error="keep")
+    assert (graphs.sizes.tolist(), graphs.edge_counts.tolist()) == ([4, 0, 3], [2, 0, 6])
+
+
+def test_a_folder_cannot_merely_claim_its_nodes(tmp_path):
+    for name, text in {"num-node-list": "2000000000", "num-edge-list": "1", "edge": "0,1"}.items():
+        (tmp_path / f"{name}.csv").write_text(text)
+    with pytest.raises(ValueError, match="claims 2,000,000,000 nodes"):
+        read_graphs(tmp_path)
+
+
+def test_graph_tools_own_types(read):
+    key = '<key id="k" for="node" attr.name="v" attr.type="vector_float"/>'
+    graph = '<graph><node id="a"><data key="k">0x1.8p+1, 0.5</data></node></graph>'
+    graphs = pack(read("a.graphml", f"<graphml>{key}{graph}</graphml>"))
+    assert graphs.attributes.tolist() == [[3, 0.5]]
+
+
+def test_a_name_that_may_be_a_slip_is_pointed_out(read):
+    with pytest.warns(UserWarning, match="took 'Bo' and 'bo.' for two nodes"):
+        assert pack(read("a.csv", "```\nfrom,to\nAl,Bo\nbo.,Cy\n```\n")).sizes.tolist() == [4]

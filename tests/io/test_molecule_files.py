@@ -1,7 +1,11 @@
+import bz2
+import csv
 import gzip
 import io
+import lzma
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -10,7 +14,9 @@ import pytest
 from rdkit import Chem
 
 from hyperood.data import pack
-from hyperood.io import holds_embeddings, read_chunks, read_graphs
+from hyperood.io import Input, holds_embeddings, read_chunks, read_graphs
+
+pytestmark = pytest.mark.filterwarnings("ignore:Skipped")
 
 SMILES = ["CCO", "c1ccccc1", "CC(=O)N"]
 NAMES = ["007", "=1+1", "é <b>x</b>"]
@@ -24,6 +30,13 @@ def sdf(write=Chem.MolToMolBlock, titles=NAMES):
         f"{title}{block}>  <Compound ID>  (1)\nc{i}\n\n> <logp>\n{i}.5\n\n$$$$\n"
         for i, (title, block) in enumerate(zip(titles, blocks, strict=True))
     )
+
+
+def zipped(files):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return buffer.getvalue()
 
 
 @pytest.fixture
@@ -64,6 +77,11 @@ SAVED = {
     "quoted.csv": '"' + CSV.replace(",", '";"').replace("\n", '"\n"')[:-1],
     "r.csv": "name,smiles\n1,007,CCO\n2,=1+1,c1ccccc1\n3,é <b>x</b>,CC(=O)N\n",
     "packed.csv.gz": gzip.compress(CSV.encode()),
+    "packed.smi.bz2": bz2.compress(SMI.encode()),
+    "packed.csv.XZ": lzma.compress(CSV.encode()),
+    "packed.zip": zipped({"hits/a.sdf": sdf(), "__MACOSX/hits/._a.sdf": "x"}),
+    "excel.txt": CSV.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "joined.csv": CSV.replace("\n=", "\nname,smiles,logp\n="),
     "clean.smi": SMI,
     "header.smi": "SMILES Name\n" + SMI,
     "tabs.smi": SMI.replace(" ", "\t", 2).replace("N é", "N\té"),
@@ -158,14 +176,97 @@ def test_an_export_with_many_id_columns(read):
     assert_molecules(read("a.csv", header + rows), ["CHEMBL0", "CHEMBL1", "CHEMBL2"])
 
 
-def test_two_candidates_are_named_and_flags_settle_them(read):
-    text = "mol_id,compound_id,smiles,parent_smiles\na,b,CCO.Cl,CCO\n"
-    with pytest.raises(ValueError, match=r"'smiles' and 'parent_smiles'.*--structure-column"):
-        read("a.csv", text)
-    with pytest.raises(ValueError, match=r"'mol_id' and 'compound_id'.*--id-column"):
-        read("a.csv", text, structure_column="smiles")
-    records = read("a.csv", text, structure_column="Parent SMILES", id_column="2")
-    assert (records.items[0], records.ids[0]) == ("CCO", "b")
+@pytest.mark.parametrize(
+    "header", ["parent_smiles,smiles", "InChI,SMILES", "Connectivity SMILES,Isomeric SMILES"]
+)
+def test_of_two_spellings_the_likelier_is_taken_and_named(read, header):
+    other = "InChI=1S/C2H6O/c1-2-3/h3H,2H2,1H3" if "InChI" in header else "CCO"
+    text = f'mol_id,compound_id,{header}\na,b,"{other}",CCO.Cl\n'
+    with pytest.warns(UserWarning, match=f"took the structures from '{header.split(',')[1]}'"):
+        records = read("a.csv", text)
+    assert (records.items[0], records.ids[0]) == ("CCO.Cl", "a")
+    records = read("a.csv", text, structure_column=header.split(",")[0].upper(), id_column="2")
+    assert (records.items[0], records.ids[0]) == (other, "b")
+
+
+def test_two_columns_of_different_molecules_are_refused(read):
+    with pytest.raises(ValueError, match=r"'solute_smiles' and 'solvent_smiles'.*--structure-col"):
+        read("a.csv", "solute_smiles,solvent_smiles\nc1ccccc1O,CCO\nCC(=O)N,CCO\n")
+
+
+@pytest.mark.parametrize("first", ["N/A", "#N/A", "", "failed", "not available", "???", "C(C"])
+@pytest.mark.parametrize("names", [("cpd1", "cpd2", "cpd3"), ("aspirin", "ethanol", "phenol")])
+def test_a_bad_first_row_is_no_header(read, first, names):
+    records = read("a.csv", "{},{}\nCCO,{}\nc1ccccc1O,{}\n".format(first, *names))
+    assert records.ids.tolist() == list(names)
+    assert (records.errors != "").tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    "notes",
+    [('"', '"', "x"), ('"about', "x", '12"'), ('"Big" one', "x", '"'), ("x", "y", '"unclosed')],
+)
+@pytest.mark.parametrize("delimiter", ",\t")
+def test_a_stray_quotation_mark_swallows_no_row(read, notes, delimiter):
+    rows = [("note", "smiles", "name"), *zip(notes, SMILES, NAMES, strict=True)]
+    for order in (1, -1):
+        text = "".join(delimiter.join(row[::order]) + "\n" for row in rows)
+        records = read("a.csv", text, keep_columns=["note"])
+        assert_molecules(records)
+        assert records.columns["note"].tolist() == list(notes)
+
+
+def test_a_cell_may_be_long_or_have_several_lines(read):
+    limit, notes = csv.field_size_limit(), ["one, two\nthree, four, five", "x" * 200_000, "\n"]
+    text = pd.DataFrame({"name": NAMES, "smiles": SMILES, "note": notes}).to_csv(index=False)
+    records = read("a.csv", text, keep_columns=["note"])
+    assert_molecules(records)
+    assert records.columns["note"].tolist() == [note.strip() for note in notes]
+    assert csv.field_size_limit() == limit == 131_072
+
+
+@pytest.mark.parametrize("value", [">10 <LOD>", "> <LOD>", "low\n>10 <LOD>", "$$$$ dear"])
+def test_an_sdf_value_may_look_like_markup(read, value):
+    records = read("a.sdf", sdf().replace("\n1.5\n", f"\n{value}\n"), keep_columns=["logp"])
+    assert_molecules(records)
+    assert records.columns["logp"].tolist() == ["0.5", value, "2.5"]
+
+
+def test_inchi_is_not_passed_over_for_descriptors(read):
+    inchis = [Chem.MolToInchi(Chem.MolFromSmiles(smiles)) for smiles in ("CCO", "c1ccccc1", "CCN")]
+    expected = pack(["CCO", "c1ccccc1", "CCN"]).labels
+    table = pd.DataFrame({"a": inchis, "mw": [46.1, 78.1, 45.1], "logp": [0.1, 2.1, 0.2]})
+    for name, text in [
+        ("a.csv", table.to_csv()),
+        ("a.csv", table.to_csv(header=False)),
+        ("a.tsv", table.to_csv(sep="\t")),
+        ("a.csv", "\n".join(inchis)),
+        ("a.inchi", " x\n".join(inchis)),
+    ]:
+        assert sorted(pack(read(name, text)).labels.tolist()) == sorted(expected.tolist())
+    with pytest.raises(ValueError, match="quotes around each InChI"):
+        read("a.csv", "".join(f"m{i},{inchi}\n" for i, inchi in enumerate(inchis)))
+
+
+def test_mol2(read):
+    atoms = "".join(f"{i} {a}{i} {i}.0 {i % 2}.0 0.0 {a}.3\n" for i, a in enumerate("CCO", 1))
+    block = "# docked\n@<TRIPOS>MOLECULE\n{}\n3 2\nSMALL\nNO_CHARGES\n\n@<TRIPOS>ATOM\n"
+    block += atoms + "@<TRIPOS>BOND\n1 1 2 1\n2 2 3 1\n"
+    records = read("a.mol2", block.format("a") + block.format("b")[:70] + "\n" + block.format("c"))
+    assert records.ids.tolist() == ["a", "b", "c"]
+    assert (records.errors != "").tolist() == [False, True, False]
+    assert np.array_equal(pack(records[2]).labels, pack("CCO").labels)
+
+
+def test_datawarrior_tables(read, tmp_path):
+    top = '<datawarrior-fileinfo>\n<version="3.3">\n</datawarrior-fileinfo>\n'
+    end = "<detail data>\nAAAA\n</detail data>\n"
+    with pytest.warns(UserWarning, match="Skipped 6 DataWarrior settings"):
+        assert_molecules(read("a.dwar", top + CSV.replace(",", "\t") + end))
+    (tmp_path / "a.dwar").write_text(top + "Structure\tmw\tlogp\nxy@@\t1.5\t2.5\nxz@@\t2.5\t3.5\n")
+    with pytest.raises(ValueError, match="idcodes"):
+        Input(tmp_path / "a.dwar")
+    assert Input(tmp_path / "a.dwar", ignore_columns=["structure"]).schema.kind == "vectors"
 
 
 def test_sdf_fields(read):
@@ -194,15 +295,17 @@ def test_a_damaged_molfile_is_named_with_its_line(read):
         ("a.csv", "name,logp\nwater,1.5\nether,2.5\n", {}, "no SMILES column.*'name', 'logp'"),
         ("a.csv", CSV, {"keep_columns": ["pKa"]}, "no column 'pKa'.*'logp'"),
         ("a.sdf", sdf(), {"id_column": "pKa"}, "no field 'pKa'.*'logp'"),
-        ("a.csv", CSV.replace("=1", '"=1'), {}, "line 3: a quotation mark"),
-        ("a.csv", CSV.encode("utf-16"), {}, "save it as UTF-8"),
+        ("a.pdb", "ATOM 1", {}, r"\.pdb is not a format that can be read"),
+        ("a.csv", gzip.compress(CSV.encode()), {}, "not text"),
+        ("a.zip", CSV, {}, "zip archive is damaged"),
+        ("a.smi.bz2", CSV, {}, "damaged"),
         ("a.csv.gz", gzip.compress(CSV.encode())[:-12], {}, "cut short"),
         ("a.xlsx", CSV, {}, "not a readable .xlsx"),
         ("a.parquet", CSV, {}, "not a readable Parquet"),
         ("a.csv", CSV, {"format": "doc"}, "unknown format"),
-        ("a.smi", "C" * 16_000_001, {}, "line 1: over the limit"),
+        ("a.smi", "C" * 4_000_001, {}, "line 1: over the limit"),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_one_clear_line(read, name, content, options, message):
     with pytest.raises(ValueError, match=message) as caught:
@@ -215,12 +318,12 @@ def test_bytes_that_are_not_utf8_stay_visible(read):
 
 
 def test_chunks_are_numbered_through_the_file_and_read_on_demand(tmp_path):
-    (tmp_path / "a.csv").write_text("smiles,n\n" + "CCO,1\n" * 500 + '"CCO')
-    chunks = read_chunks(tmp_path / "a.csv", 200, keep_columns=["n"])
+    (tmp_path / "a.csv").write_text("smiles,n\n" + "CCO,1\n" * 2500 + "C" * 4_000_001)
+    chunks = read_chunks(tmp_path / "a.csv", 1000, keep_columns=["n"])
     next(chunks)
     second = next(chunks)
-    assert (second.rows[0], second.ids[-1], len(second.columns["n"])) == (201, "400", 200)
-    with pytest.raises(ValueError, match="line 502"):
+    assert (second.rows[0], second.ids[-1], len(second.columns["n"])) == (1001, "2000", 1000)
+    with pytest.raises(ValueError, match="line 2502"):
         next(chunks)
 
 
@@ -235,3 +338,35 @@ def test_reading_molecules_imports_no_heavy_library(read, tmp_path):
     )
     command = [sys.executable, "-c", code, *(tmp_path / name for name in names)]
     assert subprocess.check_output(command, text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("name", ["a.smi.gz", "a.zip"])
+def test_a_small_file_cannot_expand_without_bound(read, monkeypatch, name):
+    monkeypatch.setattr("hyperood.io.sources._FREE_BYTES", 1_000_000)
+    text = (b"C" * 200_000 + b"\n") * 100
+    with pytest.raises(ValueError, match="expands to over 400 times"):
+        read(name, gzip.compress(text) if name.endswith("gz") else zipped({"a.smi": text}))
+
+
+def test_several_files_are_read_in_order(tmp_path):
+    paths = [tmp_path / name for name in ("b.smi", "a.sdf", "edges.csv")]
+    for path, text in zip(paths, ["CCO\nCCN x\n", sdf(), "source,target\n1,2\n"], strict=True):
+        path.write_text(text)
+    records = read_graphs(paths[:2])
+    assert (records.ids.tolist(), records.rows[-1]) == (["b/1", "x", *NAMES], 5)
+    with pytest.raises(ValueError, match=r"edges\.csv: it holds graphs, where molecules"):
+        read_graphs(paths)
+
+
+def test_a_schema_is_described_and_later_files_are_read_by_it(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("name,drawn,parent,exp\na,CCO.Cl,CCO,1.5\n")
+    schema = Input(path, structure_column="parent").schema
+    assert schema.describe(4200) == (
+        "4,200 molecules from `parent`, ids from `name`; ignoring `drawn`, `exp`"
+    )
+    path.write_text("id,smiles,Parent,Name\n1,CCN.Cl,CCN,b\n")
+    records = Input(path, schema=schema).records()
+    assert (records.items[0], records.ids[0]) == ("CCN", "b")
+    path.write_text(CSV)
+    assert_molecules(Input(path, schema=schema).records())

@@ -72,8 +72,7 @@ def test_one_file_may_hold_features_and_classes(tmp_path):
 def test_without_features_the_other_tables_name_the_nodes(read):
     found = read(features=None, edges="01,1\n1,2\n", labels="id,label\n01,x\n9,y\n")
     assert found.x is None and found.ids.tolist() == ["01", "1", "2", "9"]
-    with pytest.warns(UserWarning, match="for the header"):
-        found = read(features=None, edges="citing,cited\np1,p2\np2,p3\n", labels=None)
+    found = read(features=None, edges="citing,cited\np1,p2\np2,p3\n", labels=None)
     assert found.ids.tolist() == ["p1", "p2", "p3"]
 
 
@@ -100,3 +99,10 @@ def test_without_features_the_other_tables_name_the_nodes(read):
 def test_errors_name_the_row(read, texts, message):
     with pytest.raises(ValueError, match=message):
         read(**texts)
+
+
+def test_numbered_ids_may_have_turned_into_floats(read):
+    found = read(features=None, edges="0,1\n1,2\n", labels="id,label\n0.0,x\n2.0,y\n")
+    assert (found.ids.tolist(), found.y.tolist()) == (["0", "1", "2"], [0, -1, 1])
+    with pytest.raises(ValueError, match="such as '002', are in no edge"):
+        read(features=None, edges="0,1\n1,2\n", labels="id,label\n000,x\n002,y\n")

@@ -2,11 +2,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hyperood.io import holds_embeddings, read_embeddings, read_graphs, read_table
+from hyperood.io import Input, holds_embeddings, read_embeddings, read_graphs, read_table
+
+pytestmark = pytest.mark.filterwarnings("ignore:Skipped")
 
 VALUES = np.array([[0.5, -1.25, 3.0], [2.5, 0.0, 1e-7], [1.125, 4.0, 5.5]])
 FRAME = pd.DataFrame(VALUES, ["007", "b", "c"], ["x", "y", "z"]).rename_axis("id")
 ROWS = ["1", "2", "3"]
+LISTS = pd.DataFrame(
+    {"id": FRAME.index, "a": 1.5, "b": [1, 2, 3], "emb": VALUES.tolist(), "c": 2.5}
+)
+WORDS = FRAME.set_axis(["7", "%", "#metoo"])
 
 
 @pytest.mark.parametrize(
@@ -27,6 +33,18 @@ ROWS = ["1", "2", "3"]
         ("a.csv.gz", FRAME.to_csv, FRAME.index),
         ("a.xlsx", FRAME.to_excel, FRAME.index),
         ("a.parquet", FRAME.to_parquet, FRAME.index),
+        ("a.parquet", LISTS.to_parquet, FRAME.index),
+        ("a.csv", LISTS.to_csv, FRAME.index),
+        ("a.npz", lambda path: np.savez(path, x=VALUES, y=np.arange(3)), ROWS),
+        ("a.txt", lambda path: WORDS.to_csv(path, sep=" ", header=False), WORDS.index),
+        ("a.txt", lambda path: FRAME.to_csv(path, sep=" ", decimal=","), FRAME.index),
+        (
+            "a.vec",
+            lambda path: path.write_text("3 3\n" + WORDS.to_csv(sep=" ", header=False)),
+            WORDS.index,
+        ),
+        ("a.csv", FRAME.set_axis([9, 2, 5]).reset_index().to_csv, ["0", "1", "2"]),
+        ("a.csv", pd.concat([FRAME, FRAME.agg(["sum", "mean"])]).to_csv, FRAME.index),
     ],
 )
 def test_embeddings_however_saved(tmp_path, name, save, ids):
@@ -97,3 +115,40 @@ def test_the_header_is_found_and_no_record_is_lost(tmp_path, text, names, first)
     (tmp_path / "a.csv").write_text(text)
     table = read_table(tmp_path / "a.csv", header_names={"node", "label"})
     assert (table.names, table.sample[0]) == (names, first)
+
+
+def test_truth_values_are_coordinates_and_row_numbers_are_not(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.random(30), "case": rng.permutation(40)[:30], "site": "p"})
+    frame.assign(flag=frame.x > 0.5).to_csv(tmp_path / "a.csv", index=False)
+    table = read_embeddings(tmp_path / "a.csv")
+    assert (table.names, table.ids[0]) == (["x", "flag"], str(frame.case[0]))
+    assert np.array_equal(table.values[:, 1], frame.x > 0.5)
+
+
+def test_coordinates_go_by_the_models_names(tmp_path):
+    FRAME.to_csv(path := tmp_path / "a.csv")
+    schema = Input(path).schema
+    FRAME.assign(w=0.5)[["z", "w", "y", "x"]].rename(columns=str.upper).to_csv(path)
+    assert np.array_equal(Input(path, schema=schema).vectors().values, VALUES)
+    FRAME.rename(columns={"y": "w"}).to_csv(path)
+    with pytest.raises(ValueError, match="column 'y', which is missing"):
+        Input(path, schema=schema)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.csv", "s,x,y\n[C][C][O],.5,.1\n[C][=C][C],.2,.3\n", "SELFIES"),
+        ("a.csv", "p,q,x,y,z\nal,bo,.1,.2,.3\nbo,cy,.1,.2,.3\ncy,di,.1,.2,.3\n", "ends of edges"),
+        ("a.csv", "id,x,y\na,.5,.1\nb,.2,.3\nTotal,9.5,9.5\n", "line 4: 'Total' may be a total"),
+        ("a.csv", 'id,v\na,"[.5, .1]"\nb,"[.5]"\nc,"[1, 2]"\n', "line 3: the cell under 'v'"),
+        ("a.csv", "id;x;y\na;1.250;2,5\nb;2;3,5\n", "one clear reading"),
+        ("a.csv", "id,x,y,z\na,1.5 mg,.1,.2\nb,2.5 mg,.3,.4\n", "'1.5 mg' under 'x'"),
+        ("a.vec", "3 2\na .1 .2\nb .3 .4\n", "promises 3 vectors, and it has 2"),
+    ],
+)
+def test_what_could_be_silently_wrong_is_refused(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(ValueError, match=message):
+        Input(tmp_path / name)

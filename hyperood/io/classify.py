@@ -1,0 +1,135 @@
+"""Open a table, and settle once whether it holds molecules, edges or vectors."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+
+from hyperood.io import columns
+from hyperood.io.cells import Grid, Row
+from hyperood.io.edge_tables import edge_table_graphs
+from hyperood.io.molecule_files import table_molecules
+from hyperood.io.schema import GRAPHS, MOLECULES, VECTORS, Choices, Contents
+from hyperood.io.sources import Source
+from hyperood.io.tables import EmptyTable, Table
+from hyperood.io.values import is_integer
+from hyperood.io.vector_files import is_vector_table, table_vectors
+
+Grids = Callable[[Source], dict[str, Grid]]
+
+
+class NotRecognized(ValueError):
+    """A table holds none of the kinds of item that were asked for, or could hold two."""
+
+
+def table_contents(grids: Grids, source: Source, choices: Choices) -> Contents:
+    """Read a table as the kind of item that it holds."""
+    fitted = choices.fitted
+    known = [*choices.named, *(fitted.columns if fitted and fitted.kind == MOLECULES else ())]
+    table = open_table(grids, source, known, _holds_items)
+    ignored = {table.column(name) for name in choices.ignore}
+    ignored |= {c for name in (fitted.excluded if fitted else ()) for c in table.matches(name)}
+    table.columns = [column for column in table.columns if column not in ignored]
+    kinds = (VECTORS,) if source.format == "vectors" else choices.kinds
+
+    if choices.structure is not None:
+        column = table.column(choices.structure)
+        if kinds == (VECTORS,) or column in columns.list_columns(table):
+            return table_vectors(table, choices)
+        return table_molecules(table, column, choices)
+    if kinds == (VECTORS,):
+        return table_vectors(table, choices)
+    ends = columns.edge_columns(table, expected=kinds == (GRAPHS,))
+    if kinds != (GRAPHS,) or not ends:
+        structure = columns.structure_column(table, choices.fitted_on(MOLECULES))
+        if structure is not None:
+            return table_molecules(table, structure, choices)
+    if ends:
+        return edge_table_graphs(table, ends, choices)
+    _refuse_lookalikes(table, choices)
+    if not is_vector_table(table, choices):
+        raise _unrecognized(
+            table,
+            "found no SMILES column, no source and target columns, and no vectors; name the "
+            f"SMILES with --structure-column ({table.describe()})",
+        )
+    if VECTORS not in kinds:
+        raise _unrecognized(
+            table,
+            f"it holds embeddings, and no SMILES column or edges; {' or '.join(kinds)} are needed "
+            f"here ({table.describe()})",
+        )
+    return table_vectors(table, choices)
+
+
+def open_table(
+    grids: Grids, source: Source, known: Collection[str], usable: Callable[[Table], bool]
+) -> Table:
+    """Open a file's table. Of a workbook's sheets, take the only one that is `usable`."""
+    found = grids(source)
+    if len(found) == 1:
+        (grid,) = found.values()
+        return Table(source, _without_word2vec_header(source, grid), known)
+    tables = {}
+    for title, grid in found.items():
+        with suppress(EmptyTable):
+            tables[title] = Table(source, grid, known)
+    if not tables:
+        raise source.error("there are no records in it")
+    titles = [title for title, table in tables.items() if usable(table)] or list(tables)[:1]
+    if len(titles) > 1:
+        raise source.error(
+            f"sheets {' and '.join(map(repr, titles))} could each be meant; save one on its own"
+        )
+    for title in tables.keys() - titles:
+        source.skips.add("other sheet", f"{source.name}, {title!r}")
+    return tables[titles[0]]
+
+
+def _holds_items(table: Table) -> bool:
+    numeric = sum(map(table.is_numeric, table.columns))
+    return bool(numeric > 1 or columns.structure_candidates(table) or columns.edge_columns(table))
+
+
+def _without_word2vec_header(source: Source, grid: Grid) -> Grid:
+    """Take a first line "n d" above rows of an id and d numbers as the header that it is."""
+    head = list(islice(grid.rows, 3))
+    rows = chain(head, grid.rows)
+    sizes = head[0][1] if len(head) > 1 and grid.spaced else []
+    if len(sizes) != 2 or not all(map(is_integer, sizes)) or source.format in ("edges", "smi"):
+        return grid._replace(rows=rows)
+    count, width = map(int, sizes)
+    if width < 2 or any(len(cells) != width + 1 for _, cells in head[1:] if cells):
+        return grid._replace(rows=rows)
+
+    def counted() -> Iterator[Row]:
+        found = 0
+        for row in islice(rows, 1, None):
+            found += bool(row[1])
+            yield row
+        if found != count:
+            raise source.error(f"its first line promises {count:,} vectors, and it has {found:,}")
+
+    source.format = "vectors"
+    return Grid(counted(), spaced=True, ids_first=True)
+
+
+def _refuse_lookalikes(table: Table, choices: Choices) -> None:
+    """A table is not taken for vectors while anything in it looks like another kind of item."""
+    ids = None if choices.id is None else table.column(choices.id)
+    if (column := columns.unreadable_structures(table, [ids])) is not None:
+        raise _unrecognized(
+            table,
+            f"{table.label(column)} seems to hold structures, but few are SMILES or InChI. "
+            "DataWarrior's idcodes, SELFIES and molfiles in cells cannot be read: export SMILES, "
+            "or leave the column out with --ignore-columns",
+        )
+    if ends := columns.possible_ends(table):
+        raise _unrecognized(
+            table,
+            f"{' and '.join(map(table.label, ends))} could be the ends of edges, or part of a "
+            "table of vectors; give --format edges or --format vectors",
+        )
+
+
+def _unrecognized(table: Table, problem: str) -> NotRecognized:
+    return NotRecognized(str(table.source.error(problem)))

@@ -1,0 +1,246 @@
+"""Graphs in tables of edges, and in Cytoscape's SIF."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from decimal import Decimal
+from itertools import groupby
+
+import numpy as np
+
+from hyperood.data.assembly import RawGraphs
+from hyperood.data.networks import category
+from hyperood.io.cells import Row
+from hyperood.io.columns import is_edge_value, table_schema
+from hyperood.io.names import id_fields
+from hyperood.io.schema import GRAPHS, Choices, Contents, Entry, Schema
+from hyperood.io.sources import Source
+from hyperood.io.tables import Table
+from hyperood.io.values import (
+    is_fraction,
+    is_integer,
+    is_missing,
+    is_number,
+    is_total,
+    is_whole,
+    near_match,
+    plain,
+)
+
+_GRAPH_ID = re.compile(r"(?:graph|network|net|mol|molecule|g)(?:id|name|index|idx|no|number)?")
+_EDGE_LABEL_NAMES = ("edge_label", "edge_type", "bond_type", "relation")
+
+
+def edge_table_graphs(table: Table, ends: tuple[int, int], choices: Choices) -> Contents:
+    """Read one graph for each graph id, or one for the whole table if it has no such column."""
+    if not all(map(table.values, ends)):
+        raise table.source.error("the source or the target column is empty")
+    labels = table.find(_EDGE_LABEL_NAMES)
+    kept = [table.column(name) for name in choices.keep]
+    rows: Iterable[Row] = edge_rows(table, ends, table.rows)
+    ids, doubtful = _graph_column(table, ends, labels, choices)
+    if doubtful:
+        rows = list(rows)
+        ids = _splitting_column(table, ends, doubtful, [cells for _, cells in rows])
+
+    def entries() -> Iterator[Entry]:
+        graphs: dict[str, _EdgeList] = {}
+        for line, cells in rows:
+            name = table.source.stem if ids is None else cells[ids]
+            first, second = cells[ends[0]], cells[ends[1]]
+            if not name or not (first or second):
+                raise table.source.error("the row lacks its graph id or both of its nodes", line)
+            if name not in graphs:
+                graphs[name] = _EdgeList([cells[column] for column in kept])
+            label = "" if labels is None else cells[labels]
+            graphs[name].add(first or second, second or first, label)
+        doubts = (_doubt(graph.nodes, "nodes") for graph in graphs.values())
+        if doubt := _doubt(graphs, "graphs") or next(filter(None, doubts), ""):
+            warnings.warn(f"{table.source.name}: {doubt}.", stacklevel=2)
+        for name, graph in graphs.items():
+            if table.spaced:
+                graph.refuse_comments(table.source)
+            if table.names is None and table.source.format != "edges":
+                graph.refuse_header(table.source)
+            yield Entry(graph.raw(), name, graph.kept)
+
+    used = [*ends, *([] if labels is None else [labels])]
+    return Contents(table_schema(table, choices, GRAPHS, used, ids), entries())
+
+
+def edge_rows(table: Table, ends: tuple[int, int], rows: Iterator[Row]) -> Iterator[Row]:
+    """Yield the rows that are edges or lone nodes. A last row of totals is skipped."""
+    source, (first, second) = table.source, ends
+    named = table.values(first) + table.values(second)
+    numbered = 2 * sum(map(is_whole, named)) > len(named)
+    one_word = 2 * sum(" " in name for name in named) < len(named)
+    free_tail = source.format == "edges" and table.names is None  # weights may follow
+    last: Row | None = None
+    for row in rows:
+        line, cells = row
+        if last:
+            yield last
+        if len(cells) > table.width and not free_tail and (problem := table.overflow(cells)):
+            raise source.error(problem, line)
+        if numbered and not (cells[first].isdecimal() and cells[second].isdecimal()):
+            for end in ends:
+                cells[end] = "" if is_missing(cells[end]) else cells[end]
+        if not cells[second] and one_word and len(cells[first].split()) > 1:
+            raise source.error(f"{cells[first][:60]!r} is not an edge; correct or remove it", line)
+        last = row
+    if last:
+        label, *rest = list(filter(None, last[1])) or [""]
+        if is_total(label) and all(map(is_number, rest)) and named.count(label) < 2:
+            source.skip("total row", last[0])
+        else:
+            yield last
+
+
+def sif_graph(source: Source, choices: Choices) -> Contents:
+    """Read lines of a node, a kind of interaction and its partners."""
+    if choices.named:
+        raise source.error("a SIF file has no named columns")
+    graph = _EdgeList([])
+    separator = "\t" if any("\t" in line.strip() for line in source.peek(1000)) else None
+    for number, line in enumerate(source.lines, 1):
+        cells = [cell.strip() for cell in line.split(separator) if cell.strip()]
+        if not cells or re.match(r"#+\s", line):
+            source.skip("comment" if cells else "blank line", number)
+        elif len(cells) == 2:
+            raise source.error("expected a node, an interaction and one or more nodes", number)
+        else:
+            for partner in cells[2:] or cells:
+                graph.add(cells[0], partner, "".join(cells[1:2]))
+    entries = [Entry(graph.raw(), source.stem)] if graph.nodes else []
+    return Contents(Schema(GRAPHS), iter(entries))
+
+
+def _graph_column(
+    table: Table, ends: tuple[int, int], labels: int | None, choices: Choices
+) -> tuple[int | None, list[int]]:
+    """Return the column of graph ids if a name settles it, and else the columns that could be."""
+    if choices.id is not None:
+        return table.column(choices.id), []
+    others = [column for column in table.columns if column not in (*ends, labels)]
+    if table.names is None:
+        third = table.values(others[0]) if others and table.source.format != "edges" else []
+        if third and not any(c[0] == "{" or (is_number(c) and not is_integer(c)) for c in third):
+            raise table.source.error(
+                "three columns could be source, target, weight or graph, source, target; "
+                "add a header, or give the format as edges"
+            )
+        return None, []
+    found = [column for column in table.matches(choices.fitted_on(GRAPHS).id) if column in others]
+    found = found or [c for c in others if _GRAPH_ID.fullmatch(plain(table.name(c)))]
+    if found:
+        return table.only(found, "the graph id", "choose one with --id-column"), []
+    stems = tuple(plain(table.name(end)) for end in ends if len(table.name(end)) > 1)
+    return None, [
+        column
+        for column in others
+        if not is_edge_value(table, column)
+        and not plain(table.name(column)).startswith(stems)  # it describes a node
+        and not any(is_fraction(cell) for cell in table.values(column))
+    ]
+
+
+def _splitting_column(
+    table: Table, ends: tuple[int, int], doubtful: list[int], rows: list[list[str]]
+) -> int | None:
+    """Return the column that the whole table shows to be the graph id, or ask about it."""
+    edges = [(cells[ends[0]], cells[ends[1]]) for cells in rows]
+    found = [column for column in doubtful if _splits(edges, [cells[column] for cells in rows])]
+    likely = [found[i] for i in id_fields(list(map(table.name, found)))]
+    likely = likely or [column for column in found if column < min(ends)]
+    if found and not likely:
+        raise table.source.error(
+            f"{table.label(found[0])} could say which graph each edge is in. If so, name it with "
+            "--id-column; if all the edges are one graph, name it with --ignore-columns"
+        )
+    return table.only(likely, "the graph id", "choose one with --id-column")
+
+
+def _splits(edges: list[tuple[str, str]], values: list[str]) -> bool:
+    """Whether values behave as graph ids: an edge comes under two, or they keep rows apart."""
+    distinct = len(set(values))
+    if not 1 < distinct < len(values):
+        return False
+    members = {(node, value) for edge, value in zip(edges, values, strict=True) for node in edge}
+    if len({node for node, _ in members if node}) == sum(bool(node) for node, _ in members):
+        return True  # no node is under two values
+    for nodes in zip(*edges, strict=True):
+        if len(set(nodes)) == distinct == len(set(zip(nodes, values, strict=True))):
+            return False  # another name for one end
+    repeated = len(set(zip(edges, values, strict=True))) > len(set(edges))
+    least_run = 3 if all(map(is_number, set(values))) else 1.5  # numbers may merely be sorted
+    return repeated or sum(1 for _ in groupby(values)) == distinct <= len(values) / least_run
+
+
+def _doubt(names: Collection[str], kind: str) -> str:
+    """Point out a name that may be a slip of the hand, which adds a node or a graph."""
+    words = [name for name in names if not name.isdecimal() and not is_number(name)]
+    if pair := near_match(words):
+        return f"took {pair[0]!a} and {pair[1]!a} for two {kind}; spell them alike if they are one"
+    if 0 < 10 * len(words) < len(names):
+        return f"took {words[0]!r} for one of the {kind}, though most are numbers"
+    return ""
+
+
+class _EdgeList:
+    """The edges of one graph, between named nodes."""
+
+    def __init__(self, kept: list[str]) -> None:
+        self.kept = kept
+        self.nodes: dict[str, int] = {}
+        self.labels: dict[str, int] = {}
+        self.triples: list[int] = []
+
+    def add(self, first: str, second: str, label: str) -> None:
+        nodes, labels = self.nodes, self.labels
+        self.triples += (
+            nodes.setdefault(first, len(nodes)),
+            nodes.setdefault(second, len(nodes)),
+            labels.setdefault(label, len(labels)),
+        )
+
+    def refuse_comments(self, source: Source) -> None:
+        """Refuse a node such as #alice if its line may as well be a comment."""
+        marked = [name for name in self.nodes if name[0] in "#%"]
+        if not marked:
+            return
+        firsts, seconds = self.triples[::3], self.triples[1::3]
+        partners, targets = dict(zip(firsts, seconds, strict=True)), set(seconds)
+        degrees = Counter(firsts + seconds)
+        for name in marked:
+            node = self.nodes[name]
+            if node not in targets and (
+                name[1:] in self.nodes or degrees[node] == degrees[partners[node]] == 1
+            ):
+                raise source.error(
+                    f"{name!r} could be a node or start a comment; put a space after a comment's "
+                    "mark, or separate the nodes with commas"
+                )
+
+    def refuse_header(self, source: Source) -> None:
+        """Refuse a first row of two words that no other row has, since it may be a header."""
+        names = list(self.nodes)[:2]
+        if len(self.triples) < 9 or self.triples[1] != 1 or any(map(is_number, names)):
+            return
+        if not {0, 1} & {*self.triples[3::3], *self.triples[4::3]}:
+            raise source.error(
+                f"{names[0]!r} and {names[1]!r} could be a header or an edge; name the columns "
+                "source and target, or give --format edges if there is no header"
+            )
+
+    def raw(self) -> RawGraphs:
+        """Numbered nodes come in ascending order, and others in order of first mention."""
+        triples = np.array(self.triples, np.int64).reshape(-1, 3)
+        positions = np.arange(len(self.nodes))
+        if all(map(is_whole, self.nodes)):  # then 1 and 1.0 are one node
+            numbers = list(map(Decimal, self.nodes))
+            ranks = {number: rank for rank, number in enumerate(sorted(set(numbers)))}
+            positions = np.array([ranks[number] for number in numbers])
+        codes = [category(label or 0) for label in self.labels]
+        none = np.empty((positions.max() + 1, 0), np.int64)
+        return RawGraphs.one(positions[triples[:, :2]], np.array(codes)[triples[:, 2]], none, none)
