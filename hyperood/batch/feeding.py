@@ -1,5 +1,6 @@
 """Read a file as a detector needs it: in chunks, or whole and parsed on all cores."""
 
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -10,7 +11,7 @@ from hyperood.batch.workers import map_in_order
 from hyperood.data import Graphs, Records
 from hyperood.data.molecules import Molecule
 from hyperood.detectors.items import ItemDetector
-from hyperood.io.sources import PathLike
+from hyperood.io.opening import Paths
 
 # Rounding can depend on a chunk's other rows, so every run cuts its input at the same places.
 CHUNK_SIZE = 1024
@@ -19,7 +20,7 @@ GRAPH_CHUNK_SIZE = 128  # other graphs are fewer and larger than molecules
 
 def read_whole(
     detector: ItemDetector,
-    path: PathLike,
+    path: Paths,
     *,
     workers: int | None = None,
     progress: Callable[[int, int], None] | None = None,
@@ -29,12 +30,12 @@ def read_whole(
 
     Args:
         detector: Reads its own kind of item.
-        path: The file or folder.
+        path: The file or folder, or a list of them.
         workers: How many processes parse molecules; by default one for each core.
         progress: Called with the molecules parsed, and their number in all.
         **reading: The options of `read_graphs`.
     """
-    records = next(detector.read(path, None, **reading))
+    (records,) = detector.read(path, None, **reading)
     return parse_whole(detector, records, workers=workers, progress=progress)
 
 
@@ -58,9 +59,16 @@ def parse_whole(
     return replace(records, items=Graphs.concat(parts))
 
 
-def read_stream(detector: ItemDetector, path: PathLike, **reading: Any) -> Iterator[Records]:
+def read_stream(detector: ItemDetector, path: Paths, **reading: Any) -> Iterator[Records]:
     """Read a file in chunks, and leave its molecules unparsed."""
     return chain.from_iterable(map(in_chunks, detector.read(path, CHUNK_SIZE, **reading)))
+
+
+def is_paths(source: Any) -> bool:
+    """Whether a source is a path, or a list of `Path` objects. A list of text is one of SMILES."""
+    if isinstance(source, list | tuple):
+        return bool(source) and all(isinstance(item, os.PathLike) for item in source)
+    return isinstance(source, str | os.PathLike)
 
 
 def in_chunks(records: Records) -> Iterator[Records]:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +18,7 @@ from hyperood.batch.journal import Journal, content_digest
 from hyperood.batch.workers import map_in_order
 from hyperood.data import Records
 from hyperood.detectors.items import ItemDetector
+from hyperood.io.opening import Paths, path_list
 from hyperood.io.output import Table, check_output, check_table, write_table
 from hyperood.io.sources import PathLike
 from hyperood.manifolds import describe
@@ -63,7 +63,7 @@ class Summary:
 
 def score_chunks(
     detector: ItemDetector,
-    source: PathLike | Records | Iterable,
+    source: Any,
     *,
     alpha: float = 0.05,
     workers: int | None = None,
@@ -85,7 +85,7 @@ def score_chunks(
         `ood`, `nearest`, `error`, `known` and the kept columns. An unreadable record has its reason
         under `error`, NaN for its numbers, and a masked `ood` and `known`.
     """
-    if isinstance(source, str | os.PathLike):
+    if feeding.is_paths(source):
         chunks = feeding.read_stream(detector, source, **reading)
     elif reading:
         raise TypeError(f"{', '.join(reading)} applies to files only.")
@@ -96,7 +96,7 @@ def score_chunks(
 
 def score_file(
     detector: ItemDetector,
-    source: PathLike,
+    source: Paths,
     output: PathLike | None = None,
     *,
     alpha: float = 0.05,
@@ -112,7 +112,7 @@ def score_file(
 
     Args:
         detector: A fitted graph detector or `EmbeddingDetector`.
-        source: A file or folder, or "-" for standard input.
+        source: A file or folder, "-" for standard input, or a list of these.
         output: A .csv, .tsv, .xlsx or .parquet file. None is CSV on standard output.
         alpha: The share of familiar items that may be flagged.
         resume: Go on from the last whole chunk of a run that was cut short, if there was one.
@@ -126,9 +126,11 @@ def score_file(
             model, the input or an option has changed.
         OSError: The output cannot be written, or a worker died.
     """
-    check_output(output, source)
+    sources = path_list(source)
+    streams = any(map(_is_stream, sources))
+    check_output(output, *sources)
     check_table(output)
-    if resume and (_is_stream(source) or _is_stream(output)):
+    if resume and (streams or _is_stream(output)):
         raise ValueError("Only a run from a file to a file can be resumed.")
     chunks, summary = feeding.read_stream(detector, source, **reading), Summary()
 
@@ -146,12 +148,12 @@ def score_file(
         return summary
     run: dict[str, object] = {
         "model": _model_digest(detector),
-        "input": None if _is_stream(source) else content_digest(Path(source).expanduser()),
+        "input": None if streams else [content_digest(Path(path).expanduser()) for path in sources],
         "options": [alpha, {name: value for name, value in sorted(reading.items()) if value}],
         "version": __version__,
     }
     journal_path = Path(f"{output}.partial")
-    check_output(journal_path, source)
+    check_output(journal_path, *sources)
     with Journal(journal_path, run, resume) as journal:
         for table in journal:
             summary.add(table)
@@ -238,5 +240,6 @@ def _model_digest(detector: ItemDetector) -> str:
         data = repr(array.tolist()).encode() if array.dtype == object else array.tobytes()
         return hashlib.sha256(data).hexdigest()
 
-    state = [getattr(detector.packer(), "keywords", None), detector.get_state()]
+    settings = getattr(detector.packer(), "keywords", None)
+    state = [settings, detector.file_schema_, detector.get_state()]
     return hashlib.sha256(json.dumps(state, default=digest).encode()).hexdigest()

@@ -1,11 +1,13 @@
 """The `hyperood` command. Its modules import torch only inside functions, to keep `--help` fast."""
 
 import gc
+import logging
 import os
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Annotated, NoReturn
 
 import typer
@@ -49,10 +51,24 @@ def _options(
     pass
 
 
+@contextmanager
+def _saying_what_is_logged() -> Iterator[None]:
+    logger, handler = logging.getLogger("hyperood"), logging.Handler()
+    handler.emit = lambda record: say(record.getMessage())  # type: ignore[method-assign]
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
 def run(arguments: Sequence[str]) -> int:
     """Run one command and return its exit status. Each warning or error is one line on stderr."""
     command = typer.main.get_command(app)
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), _saying_what_is_logged():
         warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
         try:
             with command.make_context("hyperood", list(arguments) or ["--help"]) as context:

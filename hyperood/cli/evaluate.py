@@ -24,6 +24,7 @@ def evaluate(
     alpha: options.Alpha = 0.05,
     structure_column: options.StructureColumn = None,
     id_column: options.IdColumn = None,
+    ignore_columns: options.IgnoreColumns = None,
     format: options.Format = None,
     device: options.Device = "cpu",
     workers: options.Workers = None,
@@ -37,7 +38,7 @@ def evaluate(
     from hyperood.scoring import metrics
 
     detector = load_model(model, device)
-    reading = reading_options(structure_column, id_column, format)
+    reading = reading_options(structure_column, id_column, ignore_columns, format)
     found, baselines = [], []
     for path in (familiar, novel):
         items = read_all(detector, path, workers, reading).items

@@ -14,6 +14,8 @@ def check_device(device: str) -> None:
     """Raise ValueError unless torch can compute on `device`."""
     import torch
 
+    if device.partition(":")[0] not in ("cpu", "cuda"):  # Apple's mps, for one, has no float64
+        raise ValueError(f"hyperood has no device {device!r}; use --device cpu or cuda.")
     try:
         torch.zeros(1, device=device).cpu()
     except (RuntimeError, AssertionError, ImportError):
@@ -37,21 +39,27 @@ def load_model(path: Path, device: str = "cpu") -> "ItemDetector":
 def reading_options(
     structure_column: str | None,
     id_column: str | None,
+    ignore_columns: list[str] | None,
     format: str | None,
     keep_columns: list[str] | None = None,
 ) -> dict[str, Any]:
     """Turn the command's options into those of `read_graphs`."""
-    names = [name.strip() for option in keep_columns or [] for name in option.split(",")]
     return {
         "structure_column": structure_column,
         "id_column": id_column,
         "format": format,
-        "keep_columns": list(dict.fromkeys(filter(None, names))),
+        "ignore_columns": _names(ignore_columns),
+        "keep_columns": _names(keep_columns),
     }
 
 
+def _names(given: list[str] | None) -> list[str]:
+    names = (name.strip() for option in given or [] for name in option.split(","))
+    return list(dict.fromkeys(filter(None, names)))
+
+
 def read_all(
-    detector: "ItemDetector", path: Path, workers: int | None, reading: dict[str, Any]
+    detector: "ItemDetector", path: Path | list[Path], workers: int | None, reading: dict[str, Any]
 ) -> "Records":
     """Read a whole input, parsing on all cores. Its `items` are what the detector takes."""
     from hyperood.batch.feeding import read_whole

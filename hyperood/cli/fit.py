@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, BadParameter, Option
 
 from hyperood.cli import options
-from hyperood.cli.files import check_device, read_all, reading_options
+from hyperood.cli.files import check_device, reading_options
 from hyperood.cli.terminal import counted, progress, say
 
 if TYPE_CHECKING:
@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 
 def fit(
     train: Annotated[
-        Path,
+        list[Path],
         Argument(
-            metavar="TRAIN",
-            help="Familiar molecules, graphs or embeddings: a file or folder; - is standard input.",
+            metavar="TRAIN...",
+            help="Familiar molecules, graphs or embeddings: files or folders; - is standard input.",
         ),
     ],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
@@ -52,6 +52,7 @@ def fit(
     ] = True,
     structure_column: options.StructureColumn = None,
     id_column: options.IdColumn = None,
+    ignore_columns: options.IgnoreColumns = None,
     format: options.Format = None,
     device: options.Device = "cpu",
     seed: options.Seed = 0,
@@ -62,15 +63,15 @@ def fit(
         raise BadParameter("give --group-column or --group-by-scaffold, not both.")
     import numpy as np
 
+    from hyperood.batch.feeding import parse_whole
     from hyperood.detectors.embedding import EmbeddingDetector
     from hyperood.detectors.labels import class_numbers
-    from hyperood.detectors.vectors import read_vectors
-    from hyperood.io import holds_embeddings
+    from hyperood.io import Input
     from hyperood.io.output import check_output
 
-    check_output(output, train)
+    check_output(output, *train)
     check_device(device)
-    reading = reading_options(structure_column, id_column, format)
+    reading = reading_options(structure_column, id_column, ignore_columns, format)
     reading["keep_columns"] = [name for name in (label_column, group_column) if name]
     share = "auto" if calibration is None else calibration
     settings: dict[str, Any] = {"calibration": share, "device": device, "random_state": seed}
@@ -86,19 +87,27 @@ def fit(
         return labels, groups
 
     detector: Any
-    if holds_embeddings(train, **reading):
+    source = Input(train, **reading)
+    if source.schema.kind == "vectors":
         if network or group_by_scaffold:
-            raise ValueError(f"{train} holds embeddings, which have no graph network or scaffold.")
-        table = read_vectors(train, **reading)
+            raise ValueError(
+                f"{train[0]} holds embeddings, which have no graph network or scaffold."
+            )
+        table = source.vectors()
+        count = len(table)
         detector = EmbeddingDetector(train=not fast, scaling=scaling, **settings)
         detector.fit(table.values, *targets(table.columns), ids=table.ids, columns=table.names)
     else:
         detector = graph_detector(fast, network, standardize=standardize, **settings)
-        records = read_all(detector, train, workers, reading)
+        with progress("Reading") as update:
+            records = parse_whole(detector, source.records(), workers=workers, progress=update)
+        count = len(records)
         _warn_of_unreadable(records)
         with progress("Fitting") as update:
             detector.fit(records.items, *targets(records.columns), on_error="keep", progress=update)
+    detector.file_schema_ = source.schema
     detector.save(output)
+    say(f"Read {source.schema.describe(count)}.")
     if calibration != 0:
         detector.flag(np.zeros(0))  # warns if the usual alpha is out of reach
     facts = detector.info()

@@ -13,11 +13,11 @@ def _rate(value: float | None) -> float | None:
 
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model file from `hyperood fit`.")]
-Input = Annotated[
-    Path,
+Inputs = Annotated[
+    list[Path],
     Argument(
-        metavar="INPUT",
-        help="A file or folder of molecules, graphs or embeddings; - is standard input.",
+        metavar="INPUT...",
+        help="Files or folders of molecules, graphs or embeddings; - is standard input.",
     ),
 ]
 Output = Annotated[
@@ -46,6 +46,10 @@ IdColumn = Annotated[
 KeepColumns = Annotated[
     list[str] | None,
     Option(metavar="NAMES", help="Input columns to copy to the output, separated by commas."),
+]
+IgnoreColumns = Annotated[
+    list[str] | None,
+    Option(metavar="NAMES", help="Columns that are no structures, graph ids or coordinates."),
 ]
 Format = Annotated[
     str | None,

@@ -14,7 +14,7 @@ from hyperood.cli.terminal import progress, say
 def report(
     context: Context,
     model: options.Model,
-    input: options.Input,
+    inputs: options.Inputs,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The .html to write.")],
     alpha: options.Alpha = 0.05,
     fdr: options.Fdr = None,
@@ -24,6 +24,7 @@ def report(
     ] = 12,
     structure_column: options.StructureColumn = None,
     id_column: options.IdColumn = None,
+    ignore_columns: options.IgnoreColumns = None,
     format: options.Format = None,
     device: options.Device = "cpu",
     workers: options.Workers = None,
@@ -44,14 +45,14 @@ def report(
     with progress("Scoring", "rows") as update:
         summary = write_report(
             detector,
-            input,
+            inputs,
             output,
             alpha=alpha,
             fdr=fdr,
             cards=cards,
             workers=workers,
             progress=update,
-            **reading_options(structure_column, id_column, format, keep_columns),
+            **reading_options(structure_column, id_column, ignore_columns, format, keep_columns),
         )
     verb, rate = ("Scored", f"alpha {alpha:g}") if fdr is None else ("Screened", f"fdr {fdr:g}")
     say(summary_line(verb, summary, rate, output))

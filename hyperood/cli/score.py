@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def score(
     model: options.Model,
-    input: options.Input,
+    inputs: options.Inputs,
     output: options.Output = None,
     alpha: options.Alpha = 0.05,
     keep_columns: options.KeepColumns = None,
@@ -26,6 +26,7 @@ def score(
     ] = False,
     structure_column: options.StructureColumn = None,
     id_column: options.IdColumn = None,
+    ignore_columns: options.IgnoreColumns = None,
     format: options.Format = None,
     device: options.Device = "cpu",
     workers: options.Workers = None,
@@ -37,32 +38,33 @@ def score(
     from hyperood.batch.runner import score_file
     from hyperood.io.output import check_output
 
-    check_output(output, model, input)
+    check_output(output, model, *inputs)
     detector = load_model(model, device)
     rows_on_screen = output is None and sys.stdout.isatty()
     with nullcontext() if rows_on_screen else progress("Scoring", "rows") as update:
         summary = score_file(
             detector,
-            input,
+            inputs,
             output,
             alpha=alpha,
             resume=resume,
             workers=workers,
             scheduler=scheduler,
             progress=update,
-            **reading_options(structure_column, id_column, format, keep_columns),
+            **reading_options(structure_column, id_column, ignore_columns, format, keep_columns),
         )
     say(summary_line("Scored", summary, f"alpha {alpha:g}", output))
 
 
 def screen(
     model: options.Model,
-    input: options.Input,
+    inputs: options.Inputs,
     output: options.Output = None,
     fdr: options.Fdr = 0.1,
     keep_columns: options.KeepColumns = None,
     structure_column: options.StructureColumn = None,
     id_column: options.IdColumn = None,
+    ignore_columns: options.IgnoreColumns = None,
     format: options.Format = None,
     device: options.Device = "cpu",
     workers: options.Workers = None,
@@ -72,11 +74,11 @@ def screen(
     from hyperood.io.output import check_output, check_table, write_table
 
     assert fdr is not None
-    check_output(output, model, input)
+    check_output(output, model, *inputs)
     check_table(output)
     detector = load_model(model, device)
-    reading = reading_options(structure_column, id_column, format, keep_columns)
-    pool = read_all(detector, input, workers, reading)
+    reading = reading_options(structure_column, id_column, ignore_columns, format, keep_columns)
+    pool = read_all(detector, inputs, workers, reading)
     check_table(output, len(pool))
     with progress("Screening"):
         found = detector.screen(pool.items, fdr, on_error="keep")

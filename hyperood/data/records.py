@@ -252,7 +252,7 @@ def _pack_mixed(items: list, form: Form, fitted: GraphSchema | None) -> Graphs:
             sound.append(_fitted(items[index], schema))
         except ValueError as error:
             usual = str(error).replace("the model was fitted on", "most records are")
-            errors[index] = str(error) if fitted else usual.replace(", not on ", ", not ")
+            errors[index] = str(error) if fitted else usual.replace(", but these are ", ", not ")
     if schema.molecules or not sound:
         return spread(_pack_molecules(sound, form), errors)
     graphs = assemble(RawGraphs.concat(sound)).changed(keys=np.array(schema.keys, object))

@@ -49,7 +49,7 @@ class GraphSchema:
 
     def mismatch(self, other: object) -> ValueError:
         """Make the error for a record that is of another kind."""
-        return ValueError(f"the model was fitted on {self}, not on {other}")
+        return ValueError(f"the model was fitted on {self}, but these are {other}")
 
     def columns(
         self, labels: NDArray, attributes: NDArray, keys: tuple[str, ...] = ()

@@ -41,6 +41,8 @@ class Detector(BaseEstimator):
         )
         params = {name: getattr(self, name) for name in kind._get_param_names() if name != "device"}
         model = {"params": self._export_params(params), "state": self.get_state()}
+        if schema := getattr(self, "file_schema_", None):
+            model["file_schema"] = vars(schema)
         write_model(path, {"kind": kind.__name__, "written_by": __version__, **model})
 
     def get_state(self) -> dict[str, Any]:

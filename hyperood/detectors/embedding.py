@@ -1,6 +1,6 @@
 """The detector of embeddings and tables, and of points that are already on manifolds."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from functools import partial
 from typing import Any, Self
@@ -24,13 +24,12 @@ from hyperood.detectors.vectors import (
     column_names,
     finite_rows,
     holds_views,
-    read_vectors,
     stacked,
     vector_keys,
 )
 from hyperood.encoders.vectors import Points, Recipe, Scaling, VectorEncoder
 from hyperood.encoders.vectors.recipe import Vectors
-from hyperood.io.sources import PathLike
+from hyperood.io.schema import VECTORS, Schema
 from hyperood.manifolds import Manifold, to_tangent
 from hyperood.manifolds.names import as_manifold, frozen
 from hyperood.scoring import Assessment, Plan, PoolLearner, Scorer, Screening, Split, Views
@@ -245,9 +244,12 @@ class EmbeddingDetector(ItemDetector):
         """Return the (n,) norms of raw vectors."""
         return np.sqrt(csr_array(X).power(2).sum(1)) if issparse(X) else np.linalg.norm(X, axis=1)
 
-    def read(self, path: PathLike, chunk_size: int | None, **reading: Any) -> Iterator[Records]:
-        """Read a file of vectors, whole."""
-        return iter([self.records(read_vectors(path, **reading))])
+    def _plain_schema(self) -> Schema:
+        if self.schema_ is None:
+            raise ValueError("This takes raw vectors, and a model that was fitted on raw vectors.")
+        names = self.schema_.columns or []
+        distinct = all(names) and len(set(names)) == len(names)
+        return Schema(VECTORS, tuple(names) if distinct else ())
 
     def records(self, X: Any) -> Records:
         """Return vectors as records, with named columns in the order of training."""

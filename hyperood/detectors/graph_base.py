@@ -1,6 +1,6 @@
 """What the graph detectors share: pack, encode, and hand the views to the `Scorer`."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any, Literal, Self
@@ -12,6 +12,7 @@ from hyperood.data import Graphs, Records, pack
 from hyperood.data.colors import graph_keys
 from hyperood.data.molecules import Molecule
 from hyperood.data.scaffolds import scaffold_names
+from hyperood.data.schema import GraphSchema, settle
 from hyperood.detectors import explanation
 from hyperood.detectors.base import OnError, one_each
 from hyperood.detectors.explanation import Explanation, Neighbor, Prototype
@@ -21,8 +22,7 @@ from hyperood.detectors.modes import usual_modes
 from hyperood.encoders import GraphEncoder, catalog
 from hyperood.encoders.base import CHUNK
 from hyperood.encoders.checks import require_same
-from hyperood.io import holds_embeddings, read_chunks, read_graphs
-from hyperood.io.sources import PathLike
+from hyperood.io.schema import GRAPHS, MOLECULES, Schema
 from hyperood.scoring import Plan, Scorer, Views
 from hyperood.scoring.plan import Rows, Share
 from hyperood.scoring.scorer import Encode, Refit
@@ -74,8 +74,8 @@ class BaseGraphDetector(ItemDetector):
             progress: Called with the steps done and the steps in all, while a network trains.
         """
         encoders = catalog.named(self._new_encoders())
-        everything = self.packer()(X, on_error=on_error)
-        graphs, readable = _readable(everything), everything.errors == ""
+        everything = self.packer()(X, on_error=on_error, schema=None)
+        graphs, readable = settle(_readable(everything)), everything.errors == ""
         if isinstance(groups, str):
             if groups != "scaffold":
                 raise ValueError(f'groups is a value for each item or "scaffold", not {groups!r}.')
@@ -152,14 +152,6 @@ class BaseGraphDetector(ItemDetector):
         graphs = self._pack(X, "keep")
         return np.where(graphs.errors == "", graphs.sizes, np.nan)
 
-    def read(self, path: PathLike, chunk_size: int | None, **reading: Any) -> Iterator[Records]:
-        """Read a file of graphs or molecules, and leave the molecules unparsed."""
-        if holds_embeddings(path, **reading):
-            raise ValueError(f"{path} holds embeddings, but the model takes graphs or molecules.")
-        if chunk_size is None:
-            return iter([read_graphs(path, **reading)])
-        return read_chunks(path, chunk_size, **reading)
-
     def records(self, X: Any) -> Records:
         """Return graphs or molecules as numbered records."""
         if isinstance(X, Sequence) and all(isinstance(item, Molecule) for item in X):
@@ -169,7 +161,8 @@ class BaseGraphDetector(ItemDetector):
 
     def packer(self) -> Callable[..., Graphs]:
         """Return `pack`, with this detector's settings. An unreadable item keeps its place."""
-        return partial(pack, standardize=self.standardize, on_error="keep")
+        schema = GraphSchema.of(self.bank_) if hasattr(self, "bank_") else None
+        return partial(pack, standardize=self.standardize, schema=schema, on_error="keep")
 
     def get_state(self) -> dict[str, Any]:
         """Return what `fit` learned."""
@@ -214,19 +207,17 @@ class BaseGraphDetector(ItemDetector):
 
     def _pack(self, X: Any, on_error: OnError) -> Graphs:
         self._require_fit()
-        graphs = self.packer()(X, on_error=on_error)
-        if len(graphs.labels) and _kind(graphs) != _kind(self.bank_):
-            raise ValueError(
-                f"The model was fitted on {_kind(self.bank_)}, but these are {_kind(graphs)}."
-            )
-        return graphs
+        return self.packer()(X, on_error=on_error)
 
     def _read(self, X: Any, on_error: OnError) -> Items:
         graphs = self._pack(X, on_error)
         return Items(_readable(graphs), graphs.ids, graphs.errors)
 
     def _input_name(self) -> str:
-        return _kind(self.bank_)
+        return str(GraphSchema.of(self.bank_))
+
+    def _plain_schema(self) -> Schema:
+        return Schema(MOLECULES if GraphSchema.of(self.bank_).molecules else GRAPHS)
 
     def _chunks(self, data: Graphs) -> Iterable[Graphs]:
         for part in data.chunks(CHUNK):
@@ -253,10 +244,3 @@ def _joined(views: dict[str, Views]) -> Views:
 def _readable(graphs: Graphs) -> Graphs:
     readable: NDArray[np.bool_] = graphs.errors == ""
     return graphs if readable.all() else graphs[readable]
-
-
-def _kind(graphs: Graphs) -> str:
-    if any(graphs.smiles):
-        return "molecules"
-    labels, attributes = graphs.labels.shape[1], graphs.attributes.shape[1]
-    return f"graphs with {labels} label and {attributes} attribute columns"

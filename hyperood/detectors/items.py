@@ -1,5 +1,6 @@
 """The detectors that judge items alone, and the one interface that other layers use them by."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
@@ -11,7 +12,9 @@ from torch import Tensor
 from hyperood.data import Records
 from hyperood.detectors.base import Detector, OnError
 from hyperood.detectors.modes import usual_modes
-from hyperood.io.sources import PathLike
+from hyperood.io import Input, Schema
+from hyperood.io.names import id_fields
+from hyperood.io.opening import Paths
 from hyperood.scoring import Assessment, Scorer, Screening, Views
 from hyperood.scoring.atlas import Atlas
 from hyperood.scoring.plan import Rows
@@ -37,10 +40,12 @@ class ItemDetector(Detector):
     Attributes:
         scorer_: The `Scorer`.
         decision_scores_: (n,) One for each training row, scored as if it were new.
+        file_schema_: How the training file was read, if `hyperood fit` read one, and else None.
     """
 
     scorer_: Scorer
     decision_scores_: NDArray[np.float64]
+    file_schema_: Schema | None
     baseline_name: ClassVar[str]
 
     @usual_modes()
@@ -128,9 +133,15 @@ class ItemDetector(Detector):
         """Return the (n,) naive scores that `baseline_name` names; NaN for an unreadable item."""
         raise NotImplementedError
 
-    def read(self, path: PathLike, chunk_size: int | None, **reading: Any) -> Iterator[Records]:
-        """Read a file of this detector's kind of item: whole, or in chunks where it can be."""
-        raise NotImplementedError
+    def read(self, path: Paths, chunk_size: int | None, **reading: Any) -> Iterator[Records]:
+        """Read files by the model's schema: whole, or in chunks. Molecules are left unparsed."""
+        self._require_fit()
+        fitted = self.file_schema_ or self._plain_schema()
+        source = Input(path, schema=fitted, **reading)
+        found = source.schema
+        if found.id != fitted.id and id_fields(found.ignored):  # there was a choice to make
+            logging.getLogger("hyperood").info("Reading %s.", found.describe())
+        return source.chunks(chunk_size)
 
     def records(self, X: Any) -> Records:
         """Return anything that `assess` takes as numbered records."""
@@ -141,6 +152,10 @@ class ItemDetector(Detector):
         raise NotImplementedError
 
     def _read(self, X: Any, on_error: OnError) -> Items:
+        raise NotImplementedError
+
+    def _plain_schema(self) -> Schema:
+        """Return what a file must hold, for a model that was fitted on no file."""
         raise NotImplementedError
 
     def _input_name(self) -> str:
@@ -182,6 +197,6 @@ class ItemDetector(Detector):
     def _adopt(self, scorer: Scorer, unreadable: Sequence[int] | NDArray = ()) -> None:
         """Take a fitted scorer, which never saw the training rows that are `unreadable`."""
         self.scorer_, self.n_calibration_ = scorer, len(scorer.calibration_scores_)
-        self.unreadable_ = np.asarray(unreadable, np.int64)
+        self.unreadable_, self.file_schema_ = np.asarray(unreadable, np.int64), None
         places = self.unreadable_ - np.arange(len(unreadable))
         self.decision_scores_ = np.insert(scorer.decision_scores_, places, np.nan)

@@ -6,6 +6,7 @@ from typing import Any
 from hyperood.detectors.migration import migrated
 from hyperood.detectors.modes import usual_modes
 from hyperood.exports import resolve
+from hyperood.io import Schema
 from hyperood.io.model_file import read_model
 
 _KINDS = ("EmbeddingDetector", "GraphDetector", "HGOODD", "LMN", "NodeDetector")
@@ -31,4 +32,7 @@ def load(
         raise ValueError(f"{path} holds an unknown kind of model: {model.get('kind')!r}.")
     model = migrated(model)
     kind, params = resolve(model["kind"]), model["params"] | {"device": device}
-    return kind._restore(params, model["state"], encoders or {})
+    detector = kind._restore(params, model["state"], encoders or {})
+    if "file_schema" in model:
+        detector.file_schema_ = Schema(**model["file_schema"])
+    return detector

@@ -17,8 +17,7 @@ from hyperood.data import Records
 from hyperood.data.assembly import row_ids
 from hyperood.detectors.base import OnError
 from hyperood.encoders.vectors.recipe import WIDE, Vectors
-from hyperood.io import Embeddings, read_embeddings
-from hyperood.io.sources import PathLike
+from hyperood.io import Embeddings
 from hyperood.scoring.views import point_keys
 
 
@@ -141,13 +140,6 @@ def vector_keys(vectors: Vectors) -> NDArray[np.int64]:
     entries = np.column_stack([vectors.indices, vectors.data.astype(np.float64).view(np.int64)])
     rows = (entries[start:stop].tobytes() for start, stop in pairwise(vectors.indptr))
     return np.frombuffer(b"".join(blake2b(row, digest_size=8).digest() for row in rows), "<i8")
-
-
-def read_vectors(path: PathLike, structure_column: str | None = None, **reading: Any) -> Embeddings:
-    """Call `read_embeddings` with the options of `read_graphs`."""
-    if structure_column is not None:
-        raise ValueError("Embeddings have no structure column; leave that option out.")
-    return read_embeddings(path, **reading)
 
 
 def as_records(X: Any, schema: VectorSchema | None) -> Records:

@@ -93,6 +93,7 @@ class Input:
         kinds = (schema.kind,) if schema else tuple(kinds)
         self._choices = Choices(structure_column, id_column, keep, ignore, kinds, schema)
         self._format, self.skips = format, Skips()
+        self._wanted = "the model was fitted on" if schema else "this input is of"
         self._paths = path_list(path)
         for later in self._paths[1:]:
             if str(later) != "-":
@@ -180,7 +181,7 @@ class Input:
         contents = read(source, choices)
         kind = contents.schema.kind
         if kind not in choices.kinds:
-            raise source.error(f"it holds {kind}, where {' or '.join(choices.kinds)} are needed")
+            raise source.error(f"it holds {kind}, but {self._wanted} {' or '.join(choices.kinds)}")
         # Later files are read as the first was.
         self._choices = replace(
             choices,

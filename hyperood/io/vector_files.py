@@ -259,7 +259,7 @@ def array_vectors(source: Source, choices: Choices) -> Contents:
         raise source.error(f"expected one vector a row, not {values.dtype} of shape {values.shape}")
     for row in np.flatnonzero(~np.isfinite(values).all(axis=1))[:1]:
         raise source.error(f"row {row + 1} holds NaN or infinity; correct it or remove it")
-    schema = Schema(VECTORS, tuple(filter(None, matrices)), ignored=tuple(arrays))
+    schema = Schema(VECTORS, ignored=tuple(arrays))
     return Contents(schema, Vectors(_floats(values)))
 
 

@@ -1,6 +1,5 @@
 """Score a whole input for a report, exactly as `hyperood score` and `hyperood screen` do."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -94,7 +93,7 @@ def gather(
     detector: ItemDetector, source: Any, ids: ArrayLike | None, reading: dict[str, Any]
 ) -> Records:
     """Return any input of `write_report` as records, unless there are too many."""
-    if isinstance(source, str | os.PathLike):
+    if feeding.is_paths(source):
         records = _read(feeding.read_stream(detector, source, **reading))
     elif reading:
         raise TypeError(f"{', '.join(reading)} applies to files only.")
@@ -121,7 +120,8 @@ def _read(chunks: Iterable[Records]) -> Records:
 
 def _lacks_smiles(records: Records) -> bool:
     return not isinstance(records.items, Graphs) and any(
-        isinstance(item, Molecule) and not isinstance(item, str) for item in records.items
+        item.startswith("InChI=") if isinstance(item, str) else isinstance(item, Molecule)
+        for item in records.items
     )
 
 

@@ -14,9 +14,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hyperood.batch.feeding import is_paths
 from hyperood.batch.runner import Summary
 from hyperood.detectors.items import ItemDetector
 from hyperood.io.atomic import atomic_write
+from hyperood.io.opening import path_list
 from hyperood.io.output import check_output
 from hyperood.report import charts
 from hyperood.report.cards import MAX_CARDS, top_cards
@@ -73,8 +75,8 @@ def write_report(
     if not 0 <= cards <= MAX_CARDS:
         raise ValueError(f"cards must be from 0 to {MAX_CARDS}, not {cards}.")
     check_rate(*(("alpha", alpha) if fdr is None else ("fdr", fdr)))
-    file = source if isinstance(source, str | os.PathLike) else None
-    check_output(path, file)
+    files = path_list(source) if is_paths(source) else []
+    check_output(path, *files)
     facts = detector.info()
     records = gather(detector, source, ids, reading)
     with _cautions() as cautions:
@@ -86,7 +88,7 @@ def write_report(
     style, script = asset("card.css", "page.css"), asset("table.js")
     html = render(
         "report.html",
-        title=title or (Path(file).name if file and str(file) != "-" else ""),
+        title=title or ", ".join(Path(file).name for file in files[:5] if str(file) != "-"),
         noun=facts["input"].split()[0].removesuffix("s"),
         facts=facts,
         summary=findings.summary,

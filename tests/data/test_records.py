@@ -233,7 +233,7 @@ def test_no_graph_depends_on_its_company():
     assert_same(pack(whole, schema=schema), pack(with_nodes(w=[0.0] * 3), schema=schema))
     graphs = pack([odd, "CCO", odd, whole], schema=schema, on_error="keep")
     assert graphs.sizes.tolist() == [0, 0, 0, 3]
-    assert "fitted on graphs with the node keys 'w', not on molecules" in graphs.errors[1]
+    assert "fitted on graphs with the node keys 'w', but these are molecules" in graphs.errors[1]
     for other in (["CCO"], [odd], []):
         graphs = pack(other, schema=schema, on_error="keep")
         assert graphs.attributes.shape == (0, 1) and all(graphs.errors)

@@ -354,7 +354,7 @@ def test_several_files_are_read_in_order(tmp_path):
         path.write_text(text)
     records = read_graphs(paths[:2])
     assert (records.ids.tolist(), records.rows[-1]) == (["b/1", "x", *NAMES], 5)
-    with pytest.raises(ValueError, match=r"edges\.csv: it holds graphs, where molecules"):
+    with pytest.raises(ValueError, match=r"edges\.csv: it holds graphs, but .* molecules"):
         read_graphs(paths)
 
 
