@@ -14,6 +14,7 @@ from hyperood.batch.runner import score_chunk
 from hyperood.batch.workers import Item, Result, one_thread
 from hyperood.data import Records
 from hyperood.detectors.items import ItemDetector
+from hyperood.version import __version__
 
 try:
     from dask import delayed
@@ -58,7 +59,7 @@ def score_dataframe(
         frame = frame.rename(columns={name: f"input_{name}"})
     model = delayed(detector, name=f"detector-{uuid4().hex}", traverse=False)
     meta = _score_partition(frame._meta, detector, alpha)
-    return frame.map_partitions(_score_partition, model, alpha, meta=meta)
+    return frame.map_partitions(_same_version(_score_partition), model, alpha, meta=meta)
 
 
 def _score_partition(part: pd.DataFrame, detector: ItemDetector, alpha: float) -> pd.DataFrame:
@@ -67,6 +68,25 @@ def _score_partition(part: pd.DataFrame, detector: ItemDetector, alpha: float) -
         found = pd.concat(pd.DataFrame(score_chunk(detector, alpha, chunk)) for chunk in chunks)
     columns = {name: found[name].astype(kind).array for name, kind in _COLUMNS.items()}
     return part.drop(columns="score_input").assign(**columns)
+
+
+def _same_version(function: Callable) -> Callable:
+    """Return `function`, for workers with this version of hyperood; any other refuses it."""
+    ours, module, name = __version__, function.__module__, function.__name__
+
+    # It travels as code, and names no part of hyperood that another version may lack.
+    def checked(*arguments: Any) -> Any:
+        from importlib import import_module
+
+        try:
+            theirs = f"hyperood {import_module('hyperood').__version__}"
+        except ImportError:
+            theirs = "no hyperood"
+        if theirs != f"hyperood {ours}":
+            raise ValueError(f"A Dask worker has {theirs}, and needs hyperood {ours}.")
+        return getattr(import_module(module), name)(*arguments)
+
+    return checked
 
 
 class _Resident(WorkerPlugin):
@@ -96,6 +116,10 @@ def map_on_cluster(
         if not isinstance(scheduler, Client):
             scheduler = stack.enter_context(Client(scheduler, set_as_default=False))
         client: Any = scheduler
+        for outcome in client.run(_same_version(int), on_error="return").values():
+            if isinstance(outcome, Exception):
+                raise outcome
+        call = _same_version(_call_resident)  # also for workers that join later
         name = f"hyperood-{uuid4().hex}"
         client.register_plugin(_Resident(function), name)
         stack.callback(_unregister, client, name)
@@ -104,7 +128,7 @@ def map_on_cluster(
         for index, item in enumerate(items):
             if index % max(window, 1) == 0:  # workers come and go
                 window = 3 * sum(client.nthreads().values())
-            pending.append(client.submit(_call_resident, name, item, pure=False, priority=-index))
+            pending.append(client.submit(call, name, item, pure=False, priority=-index))
             while len(pending) > window:
                 yield _result(client, pending.popleft())
         while pending:

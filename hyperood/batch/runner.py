@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +15,7 @@ import torch
 from numpy.typing import NDArray
 
 from hyperood.batch import feeding
-from hyperood.batch.journal import Journal, content_digest
+from hyperood.batch.journal import Journal, chunk_digest, content_digest, sole_writer
 from hyperood.batch.workers import map_in_order
 from hyperood.data import Records
 from hyperood.detectors.items import ItemDetector
@@ -124,7 +125,7 @@ def score_file(
     Raises:
         ValueError: The input is damaged or has no readable record; or `resume` was asked, and the
             model, the input or an option has changed.
-        OSError: The output cannot be written, or a worker died.
+        OSError: The output cannot be written, another run is writing it, or a worker died.
     """
     sources = path_list(source)
     streams = any(map(_is_stream, sources))
@@ -133,6 +134,7 @@ def score_file(
     if resume and (streams or _is_stream(output)):
         raise ValueError("Only a run from a file to a file can be resumed.")
     chunks, summary = feeding.read_stream(detector, source, **reading), Summary()
+    faults: list[ValueError] = []
 
     def counted(tables: Iterable[Table]) -> Iterator[Table]:
         for table in tables:
@@ -141,7 +143,8 @@ def score_file(
             if progress:
                 progress(summary.rows, None)
             yield table
-        summary.require_readable()
+        if not faults:
+            summary.require_readable()
 
     if output is None or _is_stream(output):
         write_table(output, counted(_score(detector, chunks, alpha, workers, scheduler)))
@@ -154,12 +157,29 @@ def score_file(
     }
     journal_path = Path(f"{output}.partial")
     check_output(journal_path, *sources)
-    with Journal(journal_path, run, resume) as journal:
+    with sole_writer(Path(output)), Journal(journal_path, run, resume) as journal:
+        digests: deque[str] = deque()
+        try:
+            remaining = journal.unfinished(chunks)
+        except ValueError:
+            journal.stop_at_bad_input()
+            raise
+
+        def noted() -> Iterator[Records]:
+            try:
+                for records in remaining:
+                    digests.append(chunk_digest(records))
+                    yield records
+            except ValueError as fault:
+                faults.append(fault)  # the chunks before it are finished first
+
         for table in journal:
             summary.add(table)
-        remaining = islice(chunks, journal.chunks, None)
-        for table in counted(_score(detector, remaining, alpha, workers, scheduler)):
-            journal.append(table)
+        for table in counted(_score(detector, noted(), alpha, workers, scheduler)):
+            journal.append(table, digests.popleft())
+        if faults:
+            journal.stop_at_bad_input()
+            raise faults[0]
         write_table(output, journal)
     return summary
 

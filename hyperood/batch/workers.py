@@ -1,11 +1,13 @@
 """Map a function over a stream on all cores, in order and in constant memory.
 
-RDKit's parser holds the interpreter lock, so the work goes to processes. Each has a pipe of its
-own: the standard pools share one, and wait for ever if a worker dies halfway through a reply.
+RDKit's parser holds the interpreter lock, so the work goes to processes. loky's pool would not do.
+Each of its fresh interpreters takes over 3 s to load torch. And its workers share one pipe, so that
+with forked ones it waits for ever if one dies halfway through a reply. Here each has its own pipe.
 """
 
 import signal
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -17,7 +19,7 @@ from typing import Any, TypeVar
 import torch
 from joblib import cpu_count
 from joblib.externals.loky.backend import get_context as get_loky_context
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -33,8 +35,15 @@ def one_thread() -> Iterator[None]:
 
     Sums are then taken in the same order whatever the number of cores, and a forked worker never
     waits for the OpenMP threads of its parent, which it did not inherit.
+
+    Only the main thread changes the settings that the whole process shares: several threads would
+    each restore what another had set. Any other thread limits OpenMP, which it has to itself.
     """
-    threads = torch.get_num_threads()
+    threads = torch.get_num_threads()  # which also gives a new thread its setting
+    if threading.current_thread() is not threading.main_thread():
+        with ThreadpoolController().select(user_api="openmp").limit(limits=1):
+            yield
+        return
     with threadpool_limits(1):
         torch.set_num_threads(1)
         try:

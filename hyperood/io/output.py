@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 import os
 import re
 import sys
@@ -21,7 +22,10 @@ Table = dict[str, NDArray]
 EXCEL_ROWS = 1_048_575
 EXCEL_CHARACTERS = 32_767
 # What a spreadsheet would run as a formula: text with one of these starts that is not a number.
-FORMULA = re.compile(r"(?![-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\Z)\s*[-+=@]")
+FORMULA = re.compile(r"(?![-+]([.,]?\d[\d.,]*([eE][-+]?\d+|%)?)?\Z)\s*[-+=@]")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_EXCEL_ESCAPE = re.compile("(?<=_)(?=x[0-9A-Fa-f]{4}_)")
 
 
 def write_table(path: str | os.PathLike[str] | None, batches: Iterable[Table]) -> None:
@@ -75,6 +79,15 @@ def _text_cells(column: NDArray) -> list:
     return cells
 
 
+def _terminal_cells(column: NDArray) -> list:
+    """Spell control characters out, so that no id can move the cursor or change colours."""
+
+    def spelled(text: str) -> str:
+        return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+    return [spelled(cell) if isinstance(cell, str) else cell for cell in _text_cells(column)]
+
+
 def _defused(text: str) -> str:
     # A lone carriage return would start a new row, since `csv` quotes only the line ends it writes.
     text = text.replace("\r\n", "\n").replace("\r", "\n")
@@ -91,13 +104,16 @@ def _rows(batches: Iterable[Table], cells: Callable[[NDArray], list]) -> Iterato
 
 def _write_rows(stream: TextIO, batches: Iterable[Table], delimiter: str) -> None:
     writer = csv.writer(stream, delimiter=delimiter, lineterminator="\n")
-    writer.writerows(_rows(batches, _text_cells))
+    writer.writerows(_rows(batches, _terminal_cells if stream.isatty() else _text_cells))
     stream.flush()
 
 
-def _write_text(delimiter: str, opener: Callable, path: Path, batches: Iterable[Table]) -> None:
-    with opener(path, "wt", encoding="utf-8", newline="") as stream:
-        _write_rows(stream, batches, delimiter)
+def _write_text(delimiter: str, gzipped: bool, path: Path, batches: Iterable[Table]) -> None:
+    with path.open("wb") as file:
+        # With no name and no time in its header, two runs give the same bytes.
+        raw: Any = gzip.GzipFile("", "wb", fileobj=file, mtime=0) if gzipped else file
+        with io.TextIOWrapper(raw, "utf-8", "backslashreplace", newline="") as stream:
+            _write_rows(stream, batches, delimiter)
 
 
 def _check_excel_rows(rows: int) -> None:
@@ -107,7 +123,8 @@ def _check_excel_rows(rows: int) -> None:
 
 def _write_excel(path: Path, batches: Iterable[Table]) -> None:
     from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+    from openpyxl.cell.cell import WriteOnlyCell
+    from openpyxl.cell.rich_text import CellRichText
 
     book = Workbook(write_only=True)
     sheet = book.create_sheet("hyperood")
@@ -118,7 +135,9 @@ def _write_excel(path: Path, batches: Iterable[Table]) -> None:
             raise ValueError(
                 f"An Excel cell holds {EXCEL_CHARACTERS:,} characters; write .csv or .parquet."
             )
-        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
+        # Excel reads _x000D_ as a character's code, unless it is split between two runs of text.
+        runs = _EXCEL_ESCAPE.split(_NOT_XML.sub("\ufffd", value))
+        cell = WriteOnlyCell(sheet, CellRichText(runs) if len(runs) > 1 else runs[0])
         cell.data_type = "s"  # openpyxl takes a leading "=" for a formula
         return cell if value else None
 
@@ -148,11 +167,11 @@ def _write_parquet(path: Path, batches: Iterable[Table]) -> None:
 
 
 WRITERS: dict[str, Callable[[Path, Iterable[Table]], None]] = {
-    ".csv": partial(_write_text, ",", open),
-    ".csv.gz": partial(_write_text, ",", gzip.open),
-    ".tsv": partial(_write_text, "\t", open),
-    ".tsv.gz": partial(_write_text, "\t", gzip.open),
-    ".txt": partial(_write_text, "\t", open),
+    ".csv": partial(_write_text, ",", False),
+    ".csv.gz": partial(_write_text, ",", True),
+    ".tsv": partial(_write_text, "\t", False),
+    ".tsv.gz": partial(_write_text, "\t", True),
+    ".txt": partial(_write_text, "\t", False),
     ".xlsx": _write_excel,
     ".parquet": _write_parquet,
 }

@@ -2,12 +2,15 @@ import multiprocessing
 import os
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from sklearn.base import clone
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from hyperood import (
     EmbeddingDetector,
@@ -17,7 +20,7 @@ from hyperood import (
     score_chunks,
     score_file,
 )
-from hyperood.batch import feeding, runner
+from hyperood.batch import feeding, journal, runner
 from hyperood.detectors.graph import FAST_ENCODERS
 from hyperood.encoders.hgood import HGOODEncoder
 
@@ -144,6 +147,59 @@ def test_resume_refuses_another_model_input_or_option(detector, unbroken):
     assert_resumes(detector, unbroken)
 
 
+def test_a_second_run_on_one_output_is_refused(detector, unbroken, monkeypatch):
+    monkeypatch.setattr(journal, "_PATIENCE", 0)
+    before = set(Path().iterdir())
+
+    def second_run(done, total):
+        with pytest.raises(BlockingIOError, match=r"Another run is writing out\.csv"):
+            score_file(detector, "in.smi", "out.csv", resume=done > 60)
+
+    score_file(detector, "in.smi", "out.csv", resume=True, workers=1, progress=second_run)
+    assert Path("out.csv").read_bytes() == unbroken
+    assert set(Path().iterdir()) - before == {Path("out.csv")}
+
+
+@pytest.mark.parametrize(("changed", "kept"), [(None, 110), (34, 30)])
+def test_chunks_before_a_bad_line_are_kept(detector, unbroken, monkeypatch, changed, kept):
+    monkeypatch.setattr("hyperood.io.sources.MAX_LINE_LENGTH", 1000)
+    monkeypatch.setattr("hyperood.io.sources.Source.peek", lambda *_: ["CCO\n"])
+    lines = ["CCO" if index == changed else line for index, line in enumerate(SMILES)]
+    Path("in.smi").write_text("\n".join([*lines[:115], "C" * 2000]))
+    with pytest.raises(ValueError, match=r"line 116: over the limit(.|\n)*110 rows are kept"):
+        score_file(detector, "in.smi", "out.csv", workers=2)
+    Path("in.smi").write_text("\n".join(SMILES))
+    seen = []
+    score_file(detector, "in.smi", "out.csv", resume=True, progress=lambda n, _: seen.append(n))
+    assert seen[0] == kept + 10
+    assert Path("out.csv").read_bytes() == unbroken
+
+
+def test_scoring_from_several_threads_changes_no_global_setting(detector, monkeypatch):
+    def settings():
+        pools = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+        return torch.get_default_dtype(), pools
+
+    def watched(*arguments, real=detector.scorer_.assess):
+        seen.append(settings())
+        return real(*arguments)
+
+    def scores(_):
+        return next(score_chunks(detector, NOVEL[:5], workers=1))["score"]
+
+    expected, seen = scores(0), []
+    monkeypatch.setitem(vars(detector.scorer_), "assess", watched)
+    torch.set_default_dtype(torch.float64)
+    try:
+        with threadpool_limits(2, "blas"), ThreadPoolExecutor(3) as threads:
+            before = settings()
+            found = list(threads.map(scores, range(6)))
+            assert [*seen, settings()] == [before] * 7
+    finally:
+        torch.set_default_dtype(torch.float32)
+    np.testing.assert_allclose(found, [expected] * 6, rtol=1e-5)
+
+
 def test_dask_gives_the_same_rows_when_a_worker_is_killed(detector, unbroken):
     distributed = pytest.importorskip("distributed")
     import dask.dataframe as dd
@@ -173,6 +229,10 @@ def test_dask_gives_the_same_rows_when_a_worker_is_killed(detector, unbroken):
             detector, "in.smi", "out.csv", scheduler=cluster.scheduler_address, progress=kill
         )
         assert victim not in client.run(os.getpid).values()
+
+        client.run(lambda: setattr(__import__("hyperood"), "__version__", "0.0.1"))
+        with pytest.raises(ValueError, match=r"A Dask worker has hyperood 0\.0\.1"):
+            score_file(detector, "in.smi", "other.csv", scheduler=client)
 
     assert Path("out.csv").read_bytes() == unbroken
     expected = pd.read_csv("unbroken.csv")

@@ -82,3 +82,27 @@ def test_an_input_is_never_the_output_under_any_name(tmp_path):
         check_output(source, source.parent)
     with pytest.raises(OSError, match="missing"):
         check_output(tmp_path / "nowhere" / "b.csv", source)
+
+
+def test_a_negative_number_with_a_decimal_comma_is_no_formula(capsys):
+    write_table(None, [{"a": text("-2,5", "-", "-5%", "-2,5+A1", "-e1")}])
+    assert capsys.readouterr().out.split() == ["a", '"-2,5"', "-", "-5%", '"\'-2,5+A1"', "'-e1"]
+
+
+def test_a_terminal_gets_no_control_characters(capsys, monkeypatch):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    write_table(None, [{"\x07": text("\x1b[2Jé\x9b\n")}])
+    assert capsys.readouterr().out == "\\x07\n\\x1b[2Jé\\x9b\\n\n"
+
+
+def test_a_workbook_opens_whatever_its_text(tmp_path):
+    write_table(tmp_path / "a.xlsx", [{"id": text("a\ufffeb", "\udce9", "=_x000D_")}])
+    cells = openpyxl.load_workbook(tmp_path / "a.xlsx").active["A"]
+    assert [cell.value for cell in cells] == ["id", "a\ufffdb", "\ufffd", "=_x000D_"]
+
+
+def test_two_gzipped_outputs_have_the_same_bytes(tmp_path, monkeypatch):
+    write_table(tmp_path / "a.csv.gz", [{"id": text("x")}])
+    monkeypatch.setattr("time.time", lambda: 86_400)
+    write_table(tmp_path / "b.csv.gz", [{"id": text("x")}])
+    assert (tmp_path / "a.csv.gz").read_bytes() == (tmp_path / "b.csv.gz").read_bytes()
