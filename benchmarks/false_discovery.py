@@ -1,116 +1,165 @@
-"""The false discovery rate and the power of `screen`, on simulated vectors and on molecules."""
+"""The error rates and the power of `screen`, on simulated vectors and on molecules."""
 
 import argparse
 import warnings
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.stats import sem
 
-from benchmarks.graphs.protocols import Split, pair_split
-from benchmarks.store import Results
+from benchmarks.store import RESULTS, Results
 from benchmarks.tables import table
 from hyperood import EmbeddingDetector, GraphDetector
-from hyperood.data import Graphs
+from hyperood.data import Graphs, pack
 from hyperood.scoring import CalibrationWarning
 
 FDR = 0.1
-SHARES = (0, 0.05, 0.5)
-POOLS = 200
-DIMENSION, SHIFT = 10, 4
+FITS, POOLS_A_FIT = 30, 10
+DIMENSION = 10
 
-Draw = Callable[[np.ndarray], Any]
+# From the numbers of familiar and of foreign items, to those items in that order.
+Draw = Callable[[int, int], Any]
 
 
 class Case(NamedTuple):
-    """Each of `fits` fresh detectors screens its part of the pools."""
+    """A kind of data, its sizes in draws, the OOD share, and which sides repeat their rows."""
 
     data: str
-    fits: int
-    calibration: float | Literal["auto"]
+    train: int
     pool: int
+    share: float
+    artefacts: str = ""
 
 
-# Under the defaults a pool with 5% OOD can hardly yield a discovery, so one case holds out more.
 CASES = (
-    Case("Gaussian", fits=100, calibration="auto", pool=200),
-    Case("Gaussian", fits=100, calibration=0.3, pool=100),
-    Case("bbbp+bace", fits=10, calibration="auto", pool=200),
+    Case("Gaussian", 50, 100, 0),
+    Case("Gaussian", 50, 100, 0.5),
+    Case("Gaussian", 200, 5, 0),
+    Case("Gaussian", 200, 200, 0),
+    Case("Gaussian", 200, 200, 0.05),
+    Case("Gaussian", 200, 200, 0.2),
+    Case("Gaussian", 100, 1000, 0),
+    Case("Gaussian", 2000, 100, 0),
+    Case("Gaussian", 200, 200, 0, "both"),
+    Case("Gaussian", 200, 200, 0.2, "pool"),
+    Case("Heavy tails", 300, 300, 0),
+    Case("Heavy tails", 300, 300, 0.1),
+    Case("Chance repeats", 1000, 50_000, 0),
+    Case("Chance repeats", 500, 1000, 0.1),
+    Case("Chance repeats", 300, 5000, 0, "training"),
+    Case("lipo", 50, 100, 0),
+    Case("lipo", 200, 200, 0.5),
+    Case("lipo", 400, 400, 0),
+    Case("lipo", 400, 400, 0.05),
+    Case("lipo", 2000, 200, 0.1),
+    Case("CHEMBL2034_Ki", 300, 300, 0),
+    Case("CHEMBL2034_Ki", 300, 200, 0, "both"),
 )
 
 
-def gaussian(rng: np.random.Generator) -> tuple[np.ndarray, Draw]:
-    """Return 1,000 standard normal vectors, and pools whose OOD vectors are shifted on one axis."""
+def vectors(data: str, rng: np.random.Generator) -> Draw:
+    """Foreign vectors are shifted on one axis: by four deviations, or by 15 whole numbers."""
 
-    def draw(truth: np.ndarray) -> np.ndarray:
-        vectors = rng.normal(size=(len(truth), DIMENSION))
-        vectors[:, 0] += SHIFT * truth
-        return vectors
+    def draw(familiar: int, foreign: int) -> np.ndarray:
+        size = familiar + foreign
+        if data == "Chance repeats":
+            found, shift = rng.geometric(0.2, (size, 2)).astype(float), 15
+        else:
+            found, shift = rng.normal(size=(size, DIMENSION)), 4
+        if data == "Heavy tails":  # Student's t, with two degrees of freedom
+            found /= np.sqrt(rng.chisquare(2, (size, 1)) / 2)
+        found[familiar:, 0] += shift
+        return found
 
-    return draw(np.zeros(1000)), draw
+    return draw
 
 
-def molecules(split: Split, rng: np.random.Generator) -> tuple[Graphs, Draw]:
-    """Return a pair's training set, and pools that are samples of its test pool."""
+@cache
+def molecule_set(root: Path, name: str) -> Graphs:
+    """Return the molecules of a MoleculeNet or MoleculeACE set."""
+    return pack(pd.read_csv(next(root.glob(f"molecule*/{name}.csv")))["smiles"])
 
-    def draw(truth: np.ndarray) -> Graphs:
-        rows = np.empty(len(truth), np.int64)
-        for side in (False, True):
-            candidates = np.flatnonzero(split.truth == side)
-            rows[truth == side] = rng.choice(candidates, sum(truth == side), replace=False)
-        return split.pool[rows]
 
-    return split.train, draw
+def molecules(root: Path, case: Case, rng: np.random.Generator) -> tuple[Graphs, Draw]:
+    """Return a training set, and pools of the set's other molecules with some of BACE."""
+    known, novel = molecule_set(root, case.data), molecule_set(root, "bace")
+    train, rest = np.split(rng.permutation(len(known)), [case.train])
+
+    def draw(familiar: int, foreign: int) -> Graphs:
+        picks = rng.choice(rest, familiar, False), rng.choice(len(novel), foreign, False)
+        return Graphs.concat([known[picks[0]], novel[picks[1]]])
+
+    return known[train], draw
 
 
 def measure(root: Path, case: Case, seed: int) -> dict[str, Any]:
     """Fit one detector, and screen its pools.
 
     Returns:
-        The number of calibration items and, for each of `SHARES`, three means over pools: the
-        false share of the discoveries (0 if there are none), the share of the OOD items that is
-        found, and the estimated OOD share.
+        Means over the pools: the false share of the distinct flagged items (0 without flags), the
+        share of the OOD rows that is flagged, whether there is a family, whether the pool is said
+        to differ, and the estimated OOD share.
     """
 
-    def outcome(share: float) -> list[float]:
-        truth = np.arange(case.pool) < round(share * case.pool)
-        found = detector.screen(draw(truth), fdr=FDR)
-        hits, false = (found.flagged & truth).sum(), (found.flagged & ~truth).sum()
-        return [false / max(1, hits + false), hits / max(1, truth.sum()), found.ood_share]
+    def rows(size: int, side: str) -> np.ndarray:
+        repeated = case.artefacts in (side, "both")
+        return np.repeat(np.arange(size), rng.geometric(0.25, size) if repeated else 1)
 
-    rng = np.random.default_rng(seed)
+    def outcome() -> list[float]:
+        foreign, chosen = round(case.share * case.pool), rows(case.pool, "pool")
+        pool, truth = draw(case.pool - foreign, foreign)[chosen], chosen >= case.pool - foreign
+        found = detector.screen(pool, fdr=FDR)
+        keys = detector.keys(pool[found.flagged]) if found.flagged.any() else np.zeros(0)
+        false = len(set(keys[~truth[found.flagged]])) / max(len(set(keys)), 1)
+        power = (found.flagged & truth).sum() / max(truth.sum(), 1)
+        return [false, power, bool(found.families), found.shift_p_value <= FDR, found.ood_share]
+
+    rng = np.random.default_rng([seed, CASES.index(case)])
     detector: EmbeddingDetector | GraphDetector
-    if case.data == "Gaussian":
-        vectors, draw = gaussian(rng)
-        detector = EmbeddingDetector(calibration=case.calibration, random_state=seed).fit(vectors)
+    if case.data in ("lipo", "CHEMBL2034_Ki"):
+        detector, (train, draw) = GraphDetector(), molecules(root, case, rng)
     else:
-        graphs, draw = molecules(pair_split(root, case.data, seed, standardize=True), rng)
-        detector = GraphDetector(calibration=case.calibration, random_state=seed).fit(graphs)
-    means = np.mean([list(map(outcome, SHARES)) for _ in range(POOLS // case.fits)], 0)
-    return {"held_out": detector.n_calibration_, "outcomes": means.round(4)}
+        detector, draw = EmbeddingDetector(), vectors(case.data, rng)
+        train = draw(case.train, 0)
+    detector.fit(train[rows(case.train, "training")])
+    return {"means": np.mean([outcome() for _ in range(POOLS_A_FIT)], 0).round(4)}
 
 
 def main() -> None:
     """Run what is not stored yet, and write the table of means and their standard errors."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the data folder")
-    root, results, lines = parser.parse_args().data, Results("false_discovery"), []
+    parser.add_argument("--seeds", type=int, nargs=2, default=(0, FITS), metavar=("FROM", "TO"))
+    parser.add_argument("--results", type=Path, default=RESULTS, help="where results are kept")
+    options, lines = parser.parse_args(), []
+    results = Results("false_discovery", options.results)
     warnings.simplefilter("ignore", CalibrationWarning)
     for case in CASES:
-        rows = [
-            results.compute({"case": case, "seed": seed}, partial(measure, root, case, seed))
-            for seed in range(case.fits)
+        means = [
+            results.compute(
+                {"case": case, "seed": seed}, partial(measure, options.data, case, seed)
+            )["means"]
+            for seed in range(*options.seeds)
         ]
-        outcomes = np.array([row["outcomes"] for row in rows])
-        sizes = [case.data, case.fits, round(np.mean([row["held_out"] for row in rows])), case.pool]
-        for share, means, errors in zip(SHARES, outcomes.mean(0), sem(outcomes), strict=True):
-            false, power, estimate = map("{:.3f} ± {:.3f}".format, means, errors)
-            lines.append([*sizes, f"{share:.0%}", false, power if share else "", estimate])
-    header = ["Data", "Fits", "Calibration items", "Pool", "OOD share"]
-    results.write_table(table([*header, "False discovery rate", "Power", "`ood_share`"], lines))
+        false, power, family, differs, share = np.mean(means, 0)
+        errors = sem(means)
+        lines.append(
+            [
+                case.data + (f", artefacts in {case.artefacts}" if case.artefacts else ""),
+                *(f"{case.train:,}", f"{case.pool:,}", f"{case.share:.0%}"),
+                f"{false:.3f} ± {errors[0]:.3f}",
+                f"{power:.2f}" if case.share else "",
+                f"{family:.3f} ± {errors[2]:.3f}",
+                f"{differs:.2f}",
+                f"{share:.1%}",
+            ]
+        )
+    header = ["Data", "Training", "Pool", "OOD", "False discovery rate", "Power"]
+    results.write_table(table([*header, "Any family", "Said to differ", "`ood_share`"], lines))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ A data folder holds `tu/NAME/raw/`, as PyG writes it, and for molecules either
 `moleculenet/NAME.csv` or OGB's `ogb/ogbg_molNAME/`. Packed sets go in `packed-VERSION/`.
 """
 
-from dataclasses import fields, replace
+from dataclasses import MISSING, fields, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -57,7 +57,10 @@ def without_labels(graphs: Graphs) -> Graphs:
 
 
 def _save(path: Path, graphs: Graphs, classes: NDArray[np.int64]) -> None:
-    arrays = {field.name: getattr(graphs, field.name) for field in fields(graphs)}
+    required = (
+        field.name for field in fields(graphs) if field.default is field.default_factory is MISSING
+    )
+    arrays = {name: getattr(graphs, name) for name in required}
     arrays = {key: a.astype(str) if a.dtype == object else a for key, a in arrays.items()}
     path.parent.mkdir(exist_ok=True)
     with atomic_write(path) as draft, draft.open("wb") as file:

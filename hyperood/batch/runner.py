@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -37,6 +37,7 @@ class Summary:
         flagged: How many were flagged; None if the model cannot reach the rate that was asked.
         first_error: The first unreadable record's number and reason.
         known: How many are identical to a training item.
+        sentences: What a screen found in the pool as a whole, and what to inspect.
     """
 
     rows: int = 0
@@ -44,6 +45,7 @@ class Summary:
     flagged: int | None = None
     first_error: str = ""
     known: int = 0
+    sentences: Sequence[str] = ()
 
     def add(self, table: Table) -> None:
         """Count a table of results."""

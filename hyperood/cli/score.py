@@ -69,8 +69,8 @@ def screen(
     device: options.Device = "cpu",
     workers: options.Workers = None,
 ) -> None:
-    """Judge a pool together, and limit the share of false flags."""
-    from hyperood.batch.runner import Summary, result_table
+    """Judge a pool together: limit the share of false flags, and name its new families."""
+    from hyperood.batch.screening import screen_records
     from hyperood.io.output import check_output, check_table, write_table
 
     assert fdr is not None
@@ -81,15 +81,9 @@ def screen(
     pool = read_all(detector, inputs, workers, reading)
     check_table(output, len(pool))
     with progress("Screening"):
-        found = detector.screen(pool.items, fdr, on_error="keep")
-    table = result_table(pool, found, found.flagged if detector.can_flag(fdr) else None)
-    write_table(output, [table])
-    summary = Summary()
-    summary.add(table)
-    rate = f"fdr {fdr:g}"
-    if detector.n_calibration_:
-        rate += f"; about {found.ood_share:.0%} of the pool is unfamiliar"
-    say(summary_line("Screened", summary, rate, output))
+        screened = screen_records(detector, pool, fdr)
+    write_table(output, [screened.table])
+    say(summary_line("Screened", screened.summary, f"fdr {fdr:g}", output))
 
 
 def summary_line(verb: str, summary: "Summary", rate: str, output: Path | None) -> str:
@@ -104,4 +98,5 @@ def summary_line(verb: str, summary: "Summary", rate: str, output: Path | None) 
         line += f"; {summary.known:,} known from training"
     if summary.unreadable:
         line += f"; {summary.unreadable:,} unreadable ({summary.first_error})"
-    return f"{line}." if output in (None, Path("-")) else f"{line}. Wrote {output}."
+    written = [] if output in (None, Path("-")) else [f"Wrote {output}."]
+    return " ".join([f"{line}.", *summary.sentences, *written])

@@ -13,6 +13,7 @@ from hyperood.data.colors import graph_keys
 from hyperood.data.molecules import Molecule
 from hyperood.data.scaffolds import scaffold_names
 from hyperood.data.schema import GraphSchema, settle
+from hyperood.data.substructures import shared_substructure
 from hyperood.detectors import explanation
 from hyperood.detectors.base import OnError, one_each
 from hyperood.detectors.explanation import Explanation, Neighbor, Prototype
@@ -23,7 +24,7 @@ from hyperood.encoders import GraphEncoder, catalog
 from hyperood.encoders.base import CHUNK
 from hyperood.encoders.checks import require_same
 from hyperood.io.schema import GRAPHS, MOLECULES, Schema
-from hyperood.scoring import Plan, Scorer, Views
+from hyperood.scoring import Family, Plan, Scorer, Views
 from hyperood.scoring.plan import Rows, Share
 from hyperood.scoring.scorer import Encode, Refit
 
@@ -212,6 +213,10 @@ class BaseGraphDetector(ItemDetector):
     def _read(self, X: Any, on_error: OnError) -> Items:
         graphs = self._pack(X, on_error)
         return Items(_readable(graphs), graphs.ids, graphs.errors)
+
+    def _described(self, family: Family, data: Graphs) -> Family:
+        typical = int(np.searchsorted(family.members, family.typical))
+        return family._replace(substructure=shared_substructure(data[family.members], typical))
 
     def _input_name(self) -> str:
         return str(GraphSchema.of(self.bank_))

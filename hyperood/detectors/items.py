@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
@@ -15,7 +16,7 @@ from hyperood.detectors.modes import usual_modes
 from hyperood.io import Input, Schema
 from hyperood.io.names import id_fields
 from hyperood.io.opening import Paths
-from hyperood.scoring import Assessment, Scorer, Screening, Views
+from hyperood.scoring import Assessment, Family, Scorer, Screening, Views
 from hyperood.scoring.atlas import Atlas
 from hyperood.scoring.plan import Rows
 from hyperood.scoring.results import join_assessments
@@ -73,8 +74,8 @@ class ItemDetector(Detector):
     def screen(self, pool: Any, fdr: float = 0.1, *, on_error: OnError = "raise") -> Screening:
         """Judge a pool together, so that on average at most `fdr` of the flags are false.
 
-        It learns what sets the pool apart from the training items, and leans on each item's score
-        alone where little does. Identical items count once, and share their result.
+        It finds broad shifts and small crowds of alike items, names those `families`, and leans on
+        each item's score alone where the pool shows neither. Identical items share one result.
 
         Args:
             pool: The n items, at most 2,000,000.
@@ -192,7 +193,13 @@ class ItemDetector(Detector):
         else:
             alone = self.scorer_.assess(self._views(data), keys)
         encode, refitter = partial(self._views_of_rows, data), self._pool_refitter(data)
-        return self.scorer_.screen_assessed(alone, keys, fdr, encode, refitter).among(ids, errors)
+        found = self.scorer_.screen_assessed(alone, keys, fdr, encode, refitter)
+        families = [self._described(family, data) for family in found.families]
+        return replace(found, families=families).among(ids, errors)
+
+    def _described(self, family: Family, data: Any) -> Family:
+        """Add what the family's members visibly share, for items that have such a thing."""
+        return family
 
     def _adopt(self, scorer: Scorer, unreadable: Sequence[int] | NDArray = ()) -> None:
         """Take a fitted scorer, which never saw the training rows that are `unreadable`."""

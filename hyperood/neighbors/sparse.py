@@ -7,11 +7,11 @@ in flat space it stays as it is. Each distance needs only norms and one sparse p
 
 import numpy as np
 import torch
-from numba import njit
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from torch import Tensor
 
+from hyperood.jit import kernel
 from hyperood.manifolds import Manifold, describe, from_half_space, to_manifold
 
 SKETCH_WIDTH = 64
@@ -33,7 +33,7 @@ class KeyTable:
         return _probe(self._slots, self.keys, np.ascontiguousarray(keys, np.int64), False)
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _probe(slots: NDArray, known: NDArray, keys: NDArray, insert: bool) -> NDArray[np.int64]:
     found, mask = np.empty(len(keys), np.int64), len(slots) - 1
     for position, key in enumerate(keys):
@@ -114,7 +114,8 @@ class SparseIndex:
     def _search(self, x: csr_array, k: int) -> tuple[NDArray, NDArray, NDArray]:
         squares = _squared_norms(x)
         rows = (x.indptr.astype(np.int64), self._columns.find(x.indices), x.data.astype(np.float32))
-        return squares[:, None], *_search(rows, squares, self._postings, self._ranking, k)
+        products, indices = _search(rows, squares, self._postings, self._ranking, k)
+        return squares[:, None], products, indices
 
     def _distances(self, *terms: NDArray[np.float64]) -> Tensor:
         a, b, product = map(torch.from_numpy, terms)
@@ -127,7 +128,7 @@ class SparseIndex:
         return cosh.square().sub_(1).sqrt_().add_(cosh).log_().div_(self._geometry["c"] ** 0.5)
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@kernel(nogil=True, fastmath={"contract"})
 def _search(
     rows: tuple, squares: NDArray, postings: tuple, ranking: NDArray, k: int
 ) -> tuple[NDArray, NDArray]:

@@ -39,7 +39,7 @@ class Histogram:
         detector, readable = findings.detector, findings.readable
         scores, flags = findings.table["score"][readable], findings.flagged[readable]
         known, threshold = np.zeros(0), None
-        if findings.ood_share is None:
+        if findings.screening is None:
             known = detector.scorer_.calibration_scores_
             if findings.summary.flagged is not None:
                 threshold = score_threshold(detector, alpha)

@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hyperood.batch import feeding
-from hyperood.batch.runner import Summary, result_table, score_chunks
+from hyperood.batch.runner import Summary, score_chunks
+from hyperood.batch.screening import screen_records
 from hyperood.data import Graphs, Records
 from hyperood.data.molecules import Molecule
 from hyperood.detectors.base import one_each
 from hyperood.detectors.items import ItemDetector
 from hyperood.io.output import Table
+from hyperood.scoring import Screening
 
 MAX_ROWS = 1_000_000
 
@@ -27,14 +29,14 @@ class Findings:
         records: The input.
         table: The columns of the CSV.
         summary: Their totals.
-        ood_share: A screen's estimate of the pool's unfamiliar share; None outside a screen.
+        screening: What a screen found; None outside a screen.
     """
 
     detector: ItemDetector
     records: Records
     table: Table
     summary: Summary
-    ood_share: float | None
+    screening: Screening | None
 
     @classmethod
     def of(
@@ -50,14 +52,10 @@ class Findings:
         # SMILES are parsed as they are scored. Other molecules go first, to get a SMILES to show.
         if fdr or _lacks_smiles(records):
             records = feeding.parse_whole(detector, records, workers=workers, progress=progress)
-        summary, tables, share = Summary(), [], None
-        if fdr is None:
-            parts: Iterable[Table] = score_chunks(detector, records, alpha=alpha, workers=workers)
-        else:
-            found = detector.screen(records.items, fdr, on_error="keep")
-            flags, share = found.flagged if detector.can_flag(fdr) else None, found.ood_share
-            parts = [result_table(records, found, flags)]
-        for table in parts:
+        if fdr is not None:
+            return cls(detector, records, *screen_records(detector, records, fdr))
+        summary, tables = Summary(), []
+        for table in score_chunks(detector, records, alpha=alpha, workers=workers):
             summary.add(table)
             tables.append(table)
             if progress:
@@ -65,7 +63,7 @@ class Findings:
         summary.require_readable()
         masked = {name: np.ma.concatenate([t[name] for t in tables]) for name in ("ood", "known")}
         table = _joined(tables) | masked
-        return cls(detector, records, table, summary, share)
+        return cls(detector, records, table, summary, None)
 
     @property
     def readable(self) -> NDArray[np.int64]:

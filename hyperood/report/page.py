@@ -30,7 +30,7 @@ from hyperood.version import __version__
 
 # A browser holds at most twice this in one string.
 MAX_TEXT = 250_000_000
-_RESULTS = ("row", "id", "score", "p_value", "ood", "nearest", "error", "known")
+_RESULTS = ("row", "id", "score", "p_value", "ood", "nearest", "error", "known", "family")
 
 
 def write_report(
@@ -94,7 +94,6 @@ def write_report(
         summary=findings.summary,
         alpha=alpha,
         fdr=fdr,
-        ood_share=findings.ood_share,
         cautions=cautions,
         histogram=charts.Histogram.of(findings, alpha),
         disk=disk,
@@ -146,6 +145,9 @@ def _table_data(findings: Findings, kept: list[str]) -> str:
     if findings.detector.n_calibration_:
         columns.append(_column("p-value", "p", _numbers(table["p_value"].round(7))))
     columns.append(_column("Closest known", "text", table["nearest"].tolist()))
+    if findings.screening and findings.screening.families:
+        families = [f"family {n}" if n >= 0 else "" for n in findings.screening.family.tolist()]
+        columns.append(_column("Family", "text", families))
     if findings.summary.known:
         known = np.where(np.ma.filled(table["known"], 0), "yes", "").tolist()
         columns.append(_column("In training set", "text", known))

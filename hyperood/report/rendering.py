@@ -7,6 +7,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from hyperood.scoring.summary import percent
+
 
 def render(template: str, **values: Any) -> str:
     """Return a filled template."""
@@ -17,13 +19,6 @@ def asset(*names: str) -> Markup:
     """Return the package's own style sheets or scripts, joined and not to be escaped."""
     folder = files("hyperood.report") / "templates"
     return Markup("\n".join((folder / name).read_text("utf-8") for name in names))
-
-
-def percent(share: float) -> str:
-    """Write a share to two digits, but never round it to 0% or 100%."""
-    if 0.995 <= share < 1:
-        return "over 99%"
-    return f"{float(f'{100 * share:.2g}'):f}".rstrip("0").rstrip(".") + "%"
 
 
 @cache

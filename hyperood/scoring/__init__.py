@@ -1,6 +1,7 @@
 """From views of points on manifolds to scores, p-values and flags."""
 
 from hyperood.scoring.conformal import CalibrationWarning
+from hyperood.scoring.families import Family
 from hyperood.scoring.measures import Surroundings
 from hyperood.scoring.plan import Plan, Split
 from hyperood.scoring.pool import PoolLearner
@@ -11,6 +12,7 @@ from hyperood.scoring.views import View, Views
 __all__ = [
     "Assessment",
     "CalibrationWarning",
+    "Family",
     "Plan",
     "PoolLearner",
     "Scorer",

@@ -24,25 +24,24 @@ _JITTER = 0.01
 class PoolLearner:
     """Kernel ridge regression that tells unlabelled items from the bank, in linear time.
 
-    The unlabelled items are calibration and pool together. Nothing here can tell the two apart,
-    which is what keeps conformal p-values on the result valid.
+    Each item's prediction leaves that item out, so it does not depend on the item's own side.
 
     Attributes:
         gamma: The kernel is the weighted mean over views of exp(−gamma (d / median d) ** power).
         power: 1 for a Laplace kernel, 2 for a Gaussian one.
         ridge: The penalty on the regression.
         landmarks: The number of Nyström landmarks.
-        lone_weight: What the score of each item alone still counts for in a pool that separates.
+        lone_weight: In `scores`, what an item's score alone still counts for if the sides separate.
         separation: The learned score's weight rises from 0 to 1 over this range of the gap, in
             standard deviations, that it opens between unlabelled items and the bank.
     """
 
     gamma: float = 1.0
-    power: float = 1.0
+    power: float = 2.0
     ridge: float = 2.0
-    landmarks: int = 1536
+    landmarks: int = 768
     lone_weight: float = 0.15
-    separation: tuple[float, float] = (0.0, 0.3)
+    separation: tuple[float, float] = (0.1, 0.3)
 
     @torch.no_grad()
     def scores(
@@ -62,37 +61,55 @@ class PoolLearner:
             random_state: The seed that picks landmarks.
             smooth: Applied to the learned scores before they are blended with `lone`.
         """
-        rng = np.random.default_rng(random_state)
-        sides = [rng.permutation(np.flatnonzero(side))[:_FITTED_ROWS] for side in (known, ~known)]
-        if len(sides[1]) < 2:
+        if (~known).sum() < 2:
             return lone
-        lone = _standard(lone, ~known)
-        fitted = rng.permutation(np.concatenate(sides))
-        unlabelled = ~known[fitted]
-        features = _Nystrom(select(views, fitted[: self.landmarks]), self.gamma, self.power)
-        learned, coefficients, mean = _ridge(
-            features(select(views, fitted)), unlabelled, self.ridge
-        )
-        ours, theirs = learned[~unlabelled], learned[unlabelled]
-        effect = (theirs.mean() - ours.mean()) / np.sqrt((theirs.var() + ours.var()) / 2 + 1e-12)
-        trust = float(np.interp(effect, self.separation, (0, 1)))
-        if not trust:
-            return lone
-
-        scores = np.empty(len(known))
-        scores[fitted] = learned
-        others = np.setdiff1d(np.arange(len(known)), fitted)
-        for start in range(0, len(others), _BLOCK):
-            rows = others[start : start + _BLOCK]
-            scores[rows] = (features(select(views, rows)) - mean) @ coefficients
-        scores = _standard(smooth(scores) if smooth else scores, ~known)
+        lone, scores = standardized(lone, ~known), self.contrast(views, ~known, random_state, True)
+        trust = float(np.interp(effect_size(scores, ~known), self.separation, (0, 1)))
+        scores = standardized(smooth(scores) if smooth else scores, ~known)
         return trust * scores + (1 - trust * (1 - self.lone_weight)) * lone
 
+    @torch.no_grad()
+    def contrast(
+        self,
+        views: Views,
+        sides: NDArray[np.bool_],
+        random_state: int | None,
+        balanced: bool = False,
+    ) -> Scores:
+        """Return (n,) predictions of the items' (n,) `sides`, each from the other items.
 
-def _standard(scores: Scores, rows: NDArray[np.bool_]) -> Scores:
+        With `balanced`, both sides weigh the same. A prediction then depends a little on the item's
+        own side, so only items of one side can be compared.
+        """
+        rng = np.random.default_rng(random_state)
+        order = rng.permutation(len(sides))
+        halves = (order[~sides[order]], order[sides[order]])
+        fitted = np.sort(np.concatenate([half[:_FITTED_ROWS] for half in halves]))
+        features = _Nystrom(select(views, order[: self.landmarks]), self.gamma, self.power)
+        scores = np.empty(len(sides))
+        scores[fitted], coefficients, mean = _ridge(
+            features(select(views, fitted)), sides[fitted], self.ridge, balanced
+        )
+        weights = torch.linalg.solve_triangular(features.root.T, coefficients[:, None], upper=True)
+        others = np.setdiff1d(order, fitted)
+        for start in range(0, len(others), _BLOCK):
+            rows = others[start : start + _BLOCK]
+            scores[rows] = (
+                features.kernel(select(views, rows)) @ weights[:, 0] - mean @ coefficients
+            )
+        return scores
+
+
+def standardized(scores: Scores, rows: NDArray[np.bool_] | slice = slice(None)) -> Scores:
     """Centre and scale by quantiles of `rows`, which one extreme item cannot move."""
     low, middle, high = np.quantile(scores[rows], (0.1, 0.5, 0.9))
     return (scores - middle) / ((high - low) / 2.56 or 1)
+
+
+def effect_size(scores: Scores, side: NDArray[np.bool_]) -> float:
+    """Return how much higher one side scores than the other, in standard deviations."""
+    ours, theirs = scores[side], scores[~side]
+    return float((ours.mean() - theirs.mean()) / np.sqrt((ours.var() + theirs.var()) / 2 + 1e-12))
 
 
 class _Nystrom:
@@ -122,25 +139,31 @@ class _Nystrom:
         ]
         return sum(terms[1:], terms[0])
 
+    def kernel(self, views: Views) -> Tensor:
+        return self._kernel(self._distances(views))
+
     def __call__(self, views: Views) -> Tensor:
         features = torch.empty(count(views), self.width)
         for start in range(0, len(features), _BLOCK):
             rows = slice(start, start + _BLOCK)
-            kernel = self._kernel(self._distances(select(views, rows)))
+            kernel = self.kernel(select(views, rows))
             features[rows] = torch.linalg.solve_triangular(self.root, kernel.T, upper=False).T
         return features
 
 
 def _ridge(
-    features: Tensor, unlabelled: NDArray[np.bool_], ridge: float
+    features: Tensor, unlabelled: NDArray[np.bool_], ridge: float, balanced: bool
 ) -> tuple[Scores, Tensor, Tensor]:
-    """Regress ±½ on the features, in place, with both sides weighing the same.
+    """Regress the sides on the features, in place.
 
     Returns each row's prediction from all the other rows, the coefficients and the features' mean.
     """
     share = unlabelled.mean()
-    weights = torch.from_numpy(2 * np.where(unlabelled, 1 - share, share)).float()
-    targets = torch.from_numpy(unlabelled - 0.5).float()
+    balancing = 2 * np.where(unlabelled, 1 - share, share)
+    weights = torch.from_numpy(
+        balancing if balanced else np.full(len(balancing), balancing.mean())
+    ).float()
+    targets = torch.from_numpy(unlabelled - (0.5 if balanced else share)).float()
     mean, scale = weights @ features / weights.sum(), weights.sqrt()
     features.sub_(mean).mul_(scale[:, None])
     root = torch.linalg.cholesky(features.T @ features + ridge * torch.eye(features.shape[1]))

@@ -7,6 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from hyperood.scoring.families import Family
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Assessment:
@@ -33,7 +35,7 @@ class Assessment:
         columns = {"ids": ids, "errors": errors}
         for name, values in vars(self).items():
             if isinstance(values, np.ndarray) and name not in columns:
-                blank = {"f": np.nan, "b": False, "O": ""}[values.dtype.kind]
+                blank = {"f": np.nan, "b": False, "O": "", "i": -1}[values.dtype.kind]
                 columns[name] = np.full(len(errors), blank, values.dtype)
                 columns[name][errors == ""] = values
         return replace(self, **columns)  # type: ignore[arg-type]
@@ -45,12 +47,32 @@ class Screening(Assessment):
 
     Attributes:
         flagged: (n,) The discoveries.
-        ood_share: The estimated share of the pool's distinct items that are out of distribution.
+        ood_share: The estimated share of the pool's readable rows that are out of distribution:
+            at least those that are flagged or in a family, and at most those that are not known.
             It errs low where they resemble familiar ones. NaN without calibration.
+        shift_p_value: One p-value for whether the pool differs from the training set at all.
+        family: (n,) Each item's index into `families`, or -1.
+        families: The families that the pool crowds beyond chance, most significant first.
     """
 
     flagged: NDArray[np.bool_]
     ood_share: float
+    shift_p_value: float = np.nan
+    family: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
+    families: list[Family] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if not len(self.family):
+            vars(self)["family"] = np.full(len(self.scores), -1)
+
+    def among(self, ids: NDArray[np.object_], errors: NDArray[np.object_]) -> Self:
+        """Put these results, of the readable items only, in their places among all items."""
+        places = np.flatnonzero(errors == "")
+        families = [
+            family._replace(members=places[family.members], typical=int(places[family.typical]))
+            for family in self.families
+        ]
+        return replace(super().among(ids, errors), families=families)
 
 
 def join_assessments(parts: Sequence[Assessment]) -> Assessment:

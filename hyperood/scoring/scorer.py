@@ -14,8 +14,9 @@ from hyperood.scoring.conformal import alarms, as_scores, conformal_p_values, di
 from hyperood.scoring.measures import Measures, Surroundings, checked_measures, usual_measures
 from hyperood.scoring.plan import NO_FOLD, Plan, Rows, Split
 from hyperood.scoring.pool import PoolLearner, Scores, Smoother
+from hyperood.scoring.reference import Reference
 from hyperood.scoring.results import Assessment, Screening
-from hyperood.scoring.screening import Reference, screen_pool, screen_rows
+from hyperood.scoring.screening import screen_pool, screen_rows
 from hyperood.scoring.views import View, Views, checked, concat, point_keys, select
 
 # From some of the rows to their views; and from rows to that function, of encoders fitted on them.

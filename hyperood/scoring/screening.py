@@ -1,68 +1,39 @@
 """From a pool and the training set to discoveries."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hyperood.cluster import Tree
+from hyperood.neighbors.graph import neighbor_graph
+from hyperood.scoring import crowds
 from hyperood.scoring.conformal import (
     check_rate,
     conformal_p_values,
     discoveries,
-    familiar_count,
     ood_share,
+    q_values,
 )
-from hyperood.scoring.plan import FOLDS, MAX_BANK, NO_FOLD, Plan, Rows, Split
+from hyperood.scoring.families import (
+    Family,
+    Sides,
+    branch_p_values,
+    crowded_branches,
+    membership,
+    typical_members,
+)
+from hyperood.scoring.plan import MAX_BANK, Rows, Split
 from hyperood.scoring.pool import PoolLearner, Scores
+from hyperood.scoring.reference import Reference
+from hyperood.scoring.repeats import familiar_draws, independent_draws
 from hyperood.scoring.results import Assessment, Screening
-from hyperood.scoring.views import View, Views, checked, select
+from hyperood.scoring.views import Views, select
 
 MAX_POOL = 2_000_000
-
-
-@dataclass(frozen=True, eq=False)
-class Reference:
-    """The m training items that a pool is screened against: the bank, then any held out of it.
-
-    Attributes:
-        keys: (m,) Their keys.
-        scores: (m,) Their scores alone, as if they were new.
-        calibrates: (m,) Which of them the pool's scores are compared with.
-        disguised: Whether those must pass for members of the pool while a learner learns, as in
-            AdaDetect, since they are alike to the pool's familiar items and not to the others.
-        held_out: The views of those outside the bank; empty if there are none.
-    """
-
-    keys: NDArray[np.int64]
-    scores: Scores
-    calibrates: NDArray[np.bool_]
-    disguised: bool
-    held_out: Views
-
-    @classmethod
-    def of(cls, plan: Plan, scores: Scores, encode: Callable[[Rows], Views]) -> "Reference":
-        """Choose among a plan's items, given their scores."""
-        bank, calibrates = np.flatnonzero(plan.in_bank), plan.folds != NO_FOLD
-        if calibrates.any() and not calibrates[bank].any():
-            held = np.flatnonzero(calibrates)
-            items = np.append(bank, held)
-            views = encode(plan.rows[held])
-            return cls(plan.keys[items], scores[items], calibrates[items], True, views)
-        if plan.grouped:  # a new group has no members on the training side, so nor may these
-            calibrates &= plan.folds < FOLDS // 3
-        return cls(plan.keys[bank], scores[bank], calibrates[bank], plan.grouped, {})
-
-    def get_state(self) -> dict[str, Any]:
-        """Return the reference as JSON values and arrays."""
-        return vars(self) | {"held_out": {k: v.get_state() for k, v in self.held_out.items()}}
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any], device: str) -> "Reference":
-        """Rebuild the reference that gave `state`."""
-        views = {name: View.from_state(view) for name, view in state["held_out"].items()}
-        return replace(cls(**state), held_out=views and checked(views, device))
+# The shares of the highest scores alone, in each of which the pool may be too many.
+_TAILS = np.array([0.5, 0.2, 0.05, 0.01])
 
 
 def check_pool(size: int, fdr: float) -> None:
@@ -86,31 +57,117 @@ def screen_pool(
     learner: PoolLearner,
     random_state: int | None,
 ) -> Screening:
-    """Screen n items, given what each is alone."""
+    """Screen n items, given what each is alone.
+
+    Args:
+        alone: The items' assessment.
+        keys: (n,) Their keys.
+        fdr: The false discovery rate, and the chance of any family in a familiar pool.
+        reference: The training items.
+        joint_views: Takes the rows of the pool's new items, and a sample of the reference followed
+            by those. Returns the views of them all, from encoders fitted on the sample.
+        learner: What finds broad shifts.
+        random_state: Its seed.
+    """
     check_pool(len(keys), fdr)
-    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
-    fresh = ~alone.known[firsts]
-    new, size = firsts[fresh], len(reference.keys)
-    order = np.argsort(np.append(reference.keys, keys[new]), kind="stable")
-    views = select(joint_views(new, order[:MAX_BANK]), order)
-    known = np.append(~(reference.calibrates & reference.disguised), np.zeros(len(new), bool))
-    learned = np.empty(len(order))
-    learned[order] = learner.scores(
-        views, known[order], np.append(reference.scores, alone.scores[new])[order], random_state
+    _, firsts, copies = np.unique(keys, return_index=True, return_counts=True)
+    fresh = firsts[~alone.known[firsts]]
+    # In the order of their keys, the items no longer show which side they are on.
+    order = np.argsort(np.append(reference.keys, keys[fresh]), kind="stable")
+
+    def joined(training: NDArray, pool: NDArray | bool) -> NDArray:
+        return np.append(training, np.broadcast_to(pool, len(fresh)))[order]
+
+    all_keys, new = joined(reference.keys, keys[fresh]), order >= len(reference.keys)
+    places = np.searchsorted(all_keys, keys).clip(max=len(order) - 1)
+    calibrates, lone = (
+        joined(reference.calibrates, False),
+        joined(reference.scores, alone.scores[fresh]),
     )
-    calibration = learned[:size][reference.calibrates]
-    scores = np.full(len(firsts), learned.min())
-    scores[fresh] = learned[size:]
-    p_values = conformal_p_values(scores, calibration)
-    familiar = familiar_count(p_values, len(calibration))
-    return Screening(
-        scores=scores[places],
-        p_values=p_values[places],
+    calibrated, unknown = int(calibrates.sum()), ~alone.known
+    if not len(fresh):
+        p_values = alone.p_values
+        return Screening(
+            **vars(alone),
+            flagged=discoveries(p_values, fdr, calibrated),
+            ood_share=0.0 if calibrated else np.nan,
+            shift_p_value=1.0 if calibrated else np.nan,
+        )
+
+    views = select(joint_views(fresh, order[:MAX_BANK]), order)
+    main = max(views.values(), key=lambda view: view.weight)
+    graph = neighbor_graph(main.points, main.manifold, crowds.NEIGHBORS)
+    tree, in_both = Tree.of_graph(graph), np.isin(all_keys, keys) & ~new
+    sides = new | (calibrates & reference.disguised)
+    scores = crowds.blend(
+        learner.contrast(views, sides, random_state),
+        lone,
+        crowds.ball_evidence(graph, sides),
+        crowds.branch_evidence(tree, sides),
+        sides,
+        learner.separation,
+        fair=not reference.held_out,
+    )
+
+    draws = independent_draws(copies, int((~new).sum()), int(in_both.sum()))
+    p_values, flagged = np.ones(len(order)), np.zeros(len(order), bool)
+    p_values[new] = conformal_p_values(scores[new], scores[calibrates])
+    familiar = familiar_draws(p_values[new], calibrated, draws)
+    flagged[new] = discoveries(p_values[new], fdr, calibrated, familiar)
+    # A known item that the bank left out is not among the scored ones.
+    shown = np.where(all_keys[places] == keys, scores[places], scores.min())
+    found = Screening(
+        scores=shown,
+        p_values=np.where(unknown, p_values[places], alone.p_values),
         nearest=alone.nearest,
         known=alone.known,
-        flagged=discoveries(p_values, fdr, len(calibration), familiar)[places],
-        ood_share=ood_share(p_values),
+        flagged=flagged[places] & unknown,
+        ood_share=np.nan,
     )
+    if not calibrated:
+        return found
+
+    nodes, branches = _test_branches(tree, new, calibrates, draws, fdr, bool(reference.held_out))
+    family = membership(tree, graph, nodes, new, suspects=p_values <= 0.05)
+    of_rows, first_rows = np.where(unknown, family[places], -1), joined(0 * reference.keys, fresh)
+    by_family = np.argsort(of_rows, kind="stable")
+    members = np.split(by_family, np.searchsorted(of_rows[by_family], np.arange(len(nodes))))[1:]
+    n_known, typical = tree.totals(~new)[nodes], first_rows[typical_members(graph, family)]
+    tests = [
+        branches.min(),
+        q_values(p_values[new], familiar).min(),
+        _tails_p_value(lone, Sides(new, calibrates, draws)),
+    ]
+    estimate = np.clip((draws - familiar) / len(fresh), 0, 1) * unknown.mean()
+    return replace(
+        found,
+        ood_share=float(max(estimate, (found.flagged | (of_rows >= 0)).mean())),
+        shift_p_value=float(min(1, len(tests) * min(tests))),
+        family=of_rows,
+        families=list(
+            map(Family, members, n_known.tolist(), branches[nodes].tolist(), typical.tolist())
+        ),
+    )
+
+
+def _test_branches(
+    tree: Tree, new: NDArray, calibrates: NDArray, draws: float, level: float, held_out: bool
+) -> tuple[Rows, Scores]:
+    """Return the families' nodes, and every node's p-value."""
+    sides, among = Sides(new, ~new, draws), None
+    if held_out:
+        # Encoders that learned the bank favour it. So it only proposes, and the held-out test.
+        unseen = Sides(new | calibrates, ~new & ~calibrates, draws + calibrates.sum())
+        among = crowded_branches(tree, unseen, branch_p_values(tree, unseen, level), level)
+        sides = Sides(new, calibrates, draws)
+    p_values = branch_p_values(tree, sides, level, among)
+    return crowded_branches(tree, sides, p_values, level), p_values
+
+
+def _tails_p_value(scores: Scores, sides: Sides) -> float:
+    bars = np.quantile(scores[sides.tested | sides.compared], 1 - _TAILS)[:, None]
+    counts = ((scores[side] >= bars).sum(1) for side in (sides.tested, sides.compared))
+    return float(len(_TAILS) * sides.tail(*counts).min())
 
 
 def screen_rows(

@@ -30,7 +30,8 @@ def _folder(molecule_files, tmp_path, monkeypatch):
 def test_each_record_keeps_its_row(command, name):
     result = command(name, "model", "query.csv", "--keep-columns", "score, smiles")
     assert result.status == 0
-    header = "row,id,score,p_value,ood,nearest,error,known,input_score,smiles"
+    family = "family," * (name == "screen")
+    header = f"row,id,score,p_value,ood,nearest,error,known,{family}input_score,smiles"
     assert result.out.splitlines()[0] == header
     assert [row["id"] for row in result.rows] == ["'=1+1", "bad", "a,b", "end"]
     assert [row["input_score"] for row in result.rows] == ["-1.5", "2", "3", "4"]

@@ -12,7 +12,7 @@ def test_leave_one_out_predictions_equal_refits():
         torch.randn(30, 5, generator=torch.Generator().manual_seed(0)),
         np.arange(30) < 10,
     )
-    left_out, _, mean = pool._ridge(features.clone(), unlabelled, 2.0)
+    left_out, _, mean = pool._ridge(features.clone(), unlabelled, 2.0, True)
     x, weights = (features - mean).numpy(), np.where(unlabelled, 4 / 3, 2 / 3)
     for row in (0, 29):
         rest = np.arange(30) != row

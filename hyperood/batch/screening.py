@@ -1,0 +1,43 @@
+"""Screen records as one pool, into a table of results."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hyperood.batch.runner import Summary, result_table
+from hyperood.data import Records
+from hyperood.detectors.items import ItemDetector
+from hyperood.io.output import Table
+from hyperood.scoring import Screening
+from hyperood.scoring.summary import describe_pool
+
+
+class Screened(NamedTuple):
+    """A screening's table, its totals and sentences, and the screening itself."""
+
+    table: Table
+    summary: Summary
+    found: Screening
+
+
+def screen_records(detector: ItemDetector, records: Records, fdr: float) -> Screened:
+    """Screen packed records. The table has the columns of `score`, and each row's `family`."""
+    found = detector.screen(records.items, fdr, on_error="keep")
+    table = result_table(records, found, found.flagged if detector.can_flag(fdr) else None)
+    table = with_columns(table, {"family": np.ma.masked_less(found.family, 0)}, records)
+    summary = Summary(sentences=describe_pool(found, fdr, records.rows, records.ids))
+    summary.add(table)
+    return Screened(table, summary, found)
+
+
+def with_columns(table: Table, columns: Table, records: Records) -> Table:
+    """Put further results after the table's own, and before the kept columns of `records`."""
+    names = list(table)
+    split = len(names) - len(records.columns)
+    joined = {name: table[name] for name in names[:split]} | columns
+    for name in names[split:]:
+        values = table[name]
+        while name in joined:
+            name = f"input_{name}"
+        joined[name] = values
+    return joined

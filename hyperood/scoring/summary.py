@@ -1,0 +1,75 @@
+"""What a screening found, in sentences that claim no more than it shows."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hyperood.scoring.results import Screening
+
+_LISTED = 3
+
+
+def percent(share: float) -> str:
+    """Write a share to two digits, but never round it to 0% or 100%."""
+    if 0.995 <= share < 1:
+        return "over 99%"
+    return f"{float(f'{100 * share:.2g}'):f}".rstrip("0").rstrip(".") + "%"
+
+
+def describe_pool(
+    found: Screening, fdr: float, rows: NDArray[np.int64], ids: NDArray[np.object_]
+) -> list[str]:
+    """Return sentences on the pool as a whole, its first families, and what to inspect.
+
+    Args:
+        found: The screening of n items.
+        fdr: Its rate.
+        rows: (n,) The items' row numbers.
+        ids: (n,) Their ids.
+    """
+
+    def name(position: int) -> str:
+        row, text = rows[position], str(ids[position])[:40]
+        return f"row {row}" if text == str(row) else f"row {row} ({text})"
+
+    new = np.flatnonzero(~np.isnan(found.scores) & ~found.known)
+    if not len(new):
+        return ["Every readable row is in the training set."]
+    sentences = []
+    if found.flagged.any() or found.families or found.shift_p_value <= fdr:
+        sentences.append(_overall(found, fdr))
+    for index, family in enumerate(found.families[:_LISTED]):
+        shared = f"; most share {family.substructure}" if family.substructure else ""
+        kind = f"outnumbers its {family.n_known:,} in training" if family.n_known else "is new"
+        sentences.append(
+            f"Family {index}, of {len(family.members):,} rows, {kind} ({_p(family.p_value)}): "
+            f"typical is {name(family.typical)}{shared}."
+        )
+    if len(found.families) > _LISTED:
+        sentences.append(f"There are {len(found.families):,} families in all.")
+    if not found.flagged.any() and not found.families:
+        # Copies share a score, and one of them is enough to look at.
+        highest = new[np.unique(-found.scores[new], return_index=True)[1][:_LISTED]]
+        untested = np.isnan(found.shift_p_value) or found.shift_p_value <= fdr
+        sentences.append(
+            f"No row could be confirmed as unfamiliar{'' if untested else _no_shift(found)}. That "
+            f"does not show that the pool is clean: inspect {', '.join(map(name, highest))} first."
+        )
+    return sentences
+
+
+def _overall(found: Screening, fdr: float) -> str:
+    share = f"about {percent(found.ood_share)}" if found.ood_share else "an unknown share"
+    if found.shift_p_value <= fdr:
+        return (
+            f"The pool differs from the training set ({_p(found.shift_p_value)}), and {share} of "
+            "it is unfamiliar."
+        )
+    return f"In all, {share} of the pool is unfamiliar (for the whole, {_p(found.shift_p_value)})."
+
+
+def _no_shift(found: Screening) -> str:
+    return f", nor the pool as different from the training set ({_p(found.shift_p_value)})"
+
+
+def _p(value: float) -> str:
+    return "p < 1e-10" if value < 1e-10 else f"p = {value:.2g}"
