@@ -3,13 +3,10 @@
 import argparse
 import math
 import time
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 
-from benchmarks.graphs.experiments import EVERY_POOL, experiments, start_worker
-from benchmarks.graphs.harness import METHODS, plan, run
+from benchmarks.graphs.experiments import EVERY_POOL, experiments, run_on_workers
+from benchmarks.graphs.harness import METHODS, plan
 from benchmarks.graphs.protocols import PAIRS
 from benchmarks.graphs.write_tables import write_tables
 from benchmarks.store import RESULTS
@@ -29,20 +26,8 @@ def main(arguments: list[str] | None = None) -> None:
     if unknown := set(options.names) - set(known):
         parser.error(f"no experiment or method is called {', '.join(unknown)}; see --help")
 
-    work = partial(
-        run,
-        [trial for name in options.names for trial in known[name]],
-        options.data,
-        options.results / "graphs",
-        time.time() + 60 * options.minutes,
-        **({"device": options.device} if options.device else {}),
-    )
-    if options.workers == 1:
-        work()
-    else:
-        with ProcessPoolExecutor(options.workers, get_context("spawn"), start_worker) as workers:
-            for worker in [workers.submit(work) for _ in range(options.workers)]:
-                worker.result()
+    trials = [trial for name in options.names for trial in known[name]]
+    run_on_workers(trials, options, time.time() + 60 * options.minutes)
     write_tables(options.results)
 
 

@@ -1,12 +1,16 @@
 """What is run for each table: methods, settings, data and numbers of seeds."""
 
+from argparse import Namespace
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import chain
+from multiprocessing import get_context
 from typing import Any
 
 import torch
 
 from benchmarks.graphs import baselines, methods  # noqa: F401  (importing registers them)
-from benchmarks.graphs.harness import Trial, plan
+from benchmarks.graphs.harness import Trial, plan, run
 from benchmarks.graphs.protocols import ANOMALY_SETS, FOLDS, MOLECULE_PAIRS, PAIRS, TEN_ANOMALY_SETS
 from hyperood.encoders import HGOODEncoder
 
@@ -53,19 +57,17 @@ def experiments() -> dict[str, list[Trial]]:
     """Return the trials of each experiment. Experiments share the trials that they both need."""
     learned = ("wl_kernel", "propagation_kernel", "ocgin")
     plans = {
-        "table1": [
-            plan(name, PAIRS, EVERY_POOL) for name in ("default", "fast", "uncalibrated", "hgoodd")
-        ],
+        "table1": [plan(name, PAIRS, EVERY_POOL) for name in ("default", "network", "hgoodd")],
         "training": [
             plan(name, PAIRS, THREE_SEEDS)
-            for name in ("default", "fast", "untrained", "hgoodd", "hgoodd_untrained")
+            for name in ("default", "network", "untrained", "hgoodd", "hgoodd_untrained")
         ],
         "molecules": [
             plan("default", MOLECULE_PAIRS, BOTH_WAYS),
             plan("default", MOLECULE_PAIRS, BOTH_WAYS, standardize=True),
             plan("default", [README_PAIR], {"random": 3}, standardize=True),
         ],
-        "table2": [plan(name, ANOMALY_SETS, EVERY_FOLD) for name in ("default", "fast", "hgoodd")],
+        "table2": [plan(name, ANOMALY_SETS, EVERY_FOLD) for name in ("default", "hgoodd")],
         "table3": [
             plan("hgoodd", PAIRS, THREE_SEEDS, **settings)
             for settings in ({}, *SPACES.values(), *ABLATIONS.values())
@@ -91,6 +93,18 @@ def experiments() -> dict[str, list[Trial]]:
         ],
     }
     return {name: list(chain.from_iterable(parts)) for name, parts in plans.items()}
+
+
+def run_on_workers(trials: list[Trial], options: Namespace, deadline: float) -> None:
+    """Run trials with a command's `data`, `results`, `device` and `workers`."""
+    device = {"device": options.device} if options.device else {}
+    work = partial(run, trials, options.data, options.results / "graphs", deadline, **device)
+    if options.workers == 1:
+        work()
+        return
+    with ProcessPoolExecutor(options.workers, get_context("spawn"), start_worker) as workers:
+        for worker in [workers.submit(work) for _ in range(options.workers)]:
+            worker.result()
 
 
 def start_worker() -> None:

@@ -25,26 +25,17 @@ def default(train: Graphs, seed: int, standardize: bool = False, **settings: Any
     return lambda pool: _alone(detector, pool) | _screened(detector, pool)
 
 
-@method("`--fast`", sees_pool=[SCREEN])
-def fast(train: Graphs, seed: int, **settings: Any) -> Scorer:
-    """The default detector without its trained encoder."""
-    return default(train, seed, encoders=FAST_ENCODERS, **settings)
+@method("`GraphDetector` with the network", sees_pool=[SCREEN])
+def network(train: Graphs, seed: int, device: str = "cpu", **settings: Any) -> Scorer:
+    """The default detector with HGOOD-D's encoder added, which holds a tenth out."""
+    encoder = HGOODEncoder(device=device, random_state=seed, **settings)
+    return default(train, seed, encoders=[encoder, *FAST_ENCODERS], device=device)
 
 
-@method("`--fast` with `calibration=0`", sees_pool=[SCREEN])
-def uncalibrated(train: Graphs, seed: int, device: str = "cpu") -> Scorer:
-    """Holds no graphs out, as the published methods do, and so gives no p-values."""
-    detector = GraphDetector(
-        FAST_ENCODERS, calibration=0, standardize=False, device=device, random_state=seed
-    ).fit(train)
-    return lambda pool: _screened(detector, pool)
-
-
-@method("Untrained `GraphDetector`", sees_pool=[SCREEN])
+@method("`GraphDetector` with an untrained network", sees_pool=[SCREEN])
 def untrained(train: Graphs, seed: int, device: str = "cpu") -> Scorer:
-    """The default detector, with its network left at the same initial weights."""
-    network = HGOODEncoder(max_steps=0, device=device, random_state=seed)
-    return default(train, seed, encoders=[network, *FAST_ENCODERS], device=device)
+    """The same, with the network left at its initial weights."""
+    return network(train, seed, device, max_steps=0)
 
 
 @method("Counts only", sees_pool=[SCREEN])
@@ -64,6 +55,23 @@ def hgoodd(train: Graphs, seed: int, **settings: Any) -> Scorer:
 def hgoodd_untrained(train: Graphs, seed: int, **settings: Any) -> Scorer:
     """The paper's model, left at the same initial weights."""
     return hgoodd(train, seed, max_steps=0, **settings)
+
+
+@method("HGOOD-D's encoder")
+def paper(train: Graphs, seed: int, **settings: Any) -> Scorer:
+    """Eq. 23 of a network that trains on every training graph, for exactly `max_steps` steps.
+
+    Each score is named by the weight of its prototype term.
+    """
+    encoder = HGOODEncoder(epochs=10**6, random_state=seed, **settings).fit(train)
+
+    def score(pool: Graphs) -> dict[str, np.ndarray]:
+        return {
+            str(weight): encoder.set_params(prototype_weight=weight).contrastive_score(pool)
+            for weight in (0.25, 1)
+        }
+
+    return score
 
 
 def _alone(detector: GraphDetector | HGOODD, pool: Graphs) -> dict[str, np.ndarray]:

@@ -56,7 +56,7 @@ def table1(summary: Summary) -> str:
 
 def both_ways(summary: Summary) -> str:
     """Each pair, both ways."""
-    return summary.grid(_lines(summary, "default", "fast", "hgoodd"), _each(PAIRS, BOTH_WAYS))
+    return summary.grid(_lines(summary, "default", "network", "hgoodd"), _each(PAIRS, BOTH_WAYS))
 
 
 def molecules(summary: Summary) -> str:
@@ -75,7 +75,7 @@ def lipo_bace(summary: Summary) -> str:
 
 def false_alarms(summary: Summary) -> str:
     """The share of held-out ID graphs that `predict` flags."""
-    names = ("default", "fast", "hgoodd")
+    names = ("default", "network", "hgoodd")
     lines = [Line(METHODS[name].title, name, FLAGS) for name in names]
     columns = [*_each(PAIRS, FIRST), Column("Mean", PAIRS, FIRST)]
     return summary.grid(lines, columns, measure="false_alarms")
@@ -86,8 +86,8 @@ def training(summary: Summary) -> str:
     lines = [
         _less(line, f"{line.title}, less {title}", method=other)
         for name, other, title in [
-            ("default", "fast", "`--fast`"),
-            ("default", "untrained", "untrained"),
+            ("network", "default", "the default"),
+            ("network", "untrained", "untrained"),
             ("hgoodd", "hgoodd_untrained", "untrained"),
         ]
         for line in summary.lines(name)
@@ -153,7 +153,7 @@ def _lines(summary: Summary, *names: str) -> list[Line]:
 
 def _every_line(summary: Summary, columns: Sequence[Column]) -> list[Line]:
     """Return the lines of all registered methods that have a figure in some column."""
-    lines = _lines(summary, *METHODS)
+    lines = _lines(summary, *(name for name in METHODS if name != "paper"))
     return [line for line in lines if any(summary.by_seed(line, column) for column in columns)]
 
 
