@@ -16,7 +16,8 @@ _DELIMITERS = "\t;,|"  # in order of preference, since a comma may be a decimal 
 _MAX_CELL_LINES = 10_000
 # Quoted text, the tail of a CXSMILES, a dictionary and an InChI may each hold any delimiter.
 _PROTECTED = re.compile(
-    r'"[^"]*"| \|[^\s|][^|\n]*\||\{[^{}]*\}|(?<![^\n\t; ])InChI=\S+?(?=\s|;\s|$)'
+    r'(?<![^\n\t;,|])"(?:[^"]++|"")*+"(?![^\n\t;,|])|"[^"\n]*"'
+    r"| \|[^\s|][^|\n]*\||\{[^{}\n]*\}|(?<![^\n\t; ])InChI=\S+"
 )
 _WORD = re.compile(r'"([^"]*)"(?![^ \t])|(\{.*\}$|[^ \t]+(?: \|[^\s|][^|]*\|)?)')
 _SPACED_DECIMALS = re.compile(r"(?:[^\s,]+ +)*-?\d+,\d+(?: +-?\d+(?:,\d+)?)+\s*|[^\s,]+ +-?\d+,\d+")
@@ -43,7 +44,7 @@ class Grid(NamedTuple):
         spaced: Whether the cells are words with spaces between them.
         names: The columns' names, where the format keeps them apart from the rows.
         arrow: Returns the whole table in Arrow's form, where the format has that.
-        ids_first: Whether the format says that there is no header, and that the ids come first.
+        ids: The columns that the format says are ids. Such text has no header.
     """
 
     rows: Iterator[Row]
@@ -51,7 +52,7 @@ class Grid(NamedTuple):
     spaced: bool = False
     names: list[str] | None = None
     arrow: Callable[[], Any] | None = None
-    ids_first: bool = False
+    ids: tuple[int, ...] = ()
 
 
 def text_grid(source: Source) -> dict[str, Grid]:
@@ -62,8 +63,10 @@ def text_grid(source: Source) -> dict[str, Grid]:
     delimiter = _find_delimiter(lines, source.format)
     if delimiter == _SPACES:
         return {"": Grid(_word_rows(source), text=True, spaced=True)}
-    width = 1 + Counter(line.count(delimiter) for line in lines[::-1]).most_common(1)[0][0]
-    return {"": Grid(_delimited_rows(source.lines, delimiter, width), text=True)}
+    counts = Counter(line.count(delimiter) for line in lines)
+    counts[0] //= 4  # such lines are mostly titles
+    width = 1 + max(counts, key=lambda count: (counts[count], count))
+    return {"": Grid(_delimited_rows(source, delimiter, width), text=True)}
 
 
 def datawarrior_grid(source: Source) -> dict[str, Grid]:
@@ -122,11 +125,11 @@ def _word_rows(source: Source) -> Iterator[Row]:
             yield number, line.split()
 
 
-def _delimited_rows(lines: Iterator[str], delimiter: str, width: int) -> Iterator[Row]:
+def _delimited_rows(source: Source, delimiter: str, width: int) -> Iterator[Row]:
     """Split lines as CSV. A quotation mark that would swallow other rows is only a character."""
     taken: list[str] = []  # the lines of the current row
     returned: deque[str] = deque()
-    number = 1
+    lines, number = source.lines, 1
 
     def feed() -> Iterator[str]:
         while returned:
@@ -143,7 +146,14 @@ def _delimited_rows(lines: Iterator[str], delimiter: str, width: int) -> Iterato
             for cells in _csv.reader(
                 feed(), delimiter=delimiter, skipinitialspace=True, strict=True
             ):
-                if (len(taken) > 1 or len(cells) < width) and _swallows(taken, delimiter, width):
+                doubtful = len(taken) > 1 or len(cells) < width
+                if (stray := doubtful and _swallows(taken, delimiter, width)) is None:
+                    raise source.error(
+                        "a quotation mark may open a cell of several lines, or be a stray one that "
+                        "swallows rows; remove it, or the cell's line breaks",
+                        number,
+                    )
+                if stray:
                     break
                 cells = list(map(str.strip, cells))
                 # In a single column an empty cell is written as "", and is a record.
@@ -160,21 +170,22 @@ def _delimited_rows(lines: Iterator[str], delimiter: str, width: int) -> Iterato
         taken.clear()
 
 
-def _swallows(lines: list[str], delimiter: str, width: int) -> bool:
-    """Whether quotation marks join cells, or lines, that make whole rows without them."""
+def _swallows(lines: list[str], delimiter: str, width: int) -> bool | None:
+    """Whether quotation marks join cells or lines that are whole rows, or None if it is unclear."""
     first, *others = (_literal_cells(line, delimiter, width) for line in lines)
-    if len(first) != width:
-        return False
+    if len(first) != width or not others:
+        return len(first) == width
 
-    def alike(row: list[str]) -> bool:
-        pairs = [pair for pair in zip(first, row, strict=True) if all(map(is_plain, pair))]
-        kinds = [[(is_number(c), looks_like_structure(c)) for c in pair] for pair in pairs]
-        return all(a == b for a, b in kinds) or any(a == b and any(a) for a, b in kinds)
+    def kind(cell: str) -> tuple[bool, ...]:
+        return looks_like_structure(cell), is_number(cell), is_missing(cell)
 
-    def is_plain(cell: str) -> bool:
-        return not is_missing(cell) and '"' not in cell
+    def likeness(row: list[str]) -> float:
+        pairs = [(kind(a), kind(b)) for a, b in zip(first, row, strict=True) if '"' not in a + b]
+        agreeing = [a for a, b in pairs if a == b]
+        return 1 if not pairs or any(a[0] for a in agreeing) else len(agreeing) / len(pairs)
 
-    return not others or any(len(row) == width and alike(row) for row in others)
+    best = max((likeness(row) for row in others if len(row) == width), default=0)
+    return None if 0 < best < 2 / 3 else best > 0
 
 
 def _literal_cells(line: str, delimiter: str, width: int) -> list[str]:

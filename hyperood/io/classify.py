@@ -94,8 +94,9 @@ def _without_word2vec_header(source: Source, grid: Grid) -> Grid:
     """Take a first line "n d" above rows of an id and d numbers as the header that it is."""
     head = list(islice(grid.rows, 3))
     rows = chain(head, grid.rows)
-    sizes = head[0][1] if len(head) > 1 and grid.spaced else []
-    if len(sizes) != 2 or not all(map(is_integer, sizes)) or source.format in ("edges", "smi"):
+    sizes = " ".join(head[0][1]).split() if len(head) > 1 and grid.text else []
+    is_pair = len(sizes) == 2 and all(map(is_integer, sizes))
+    if not is_pair or source.format not in ("vectors", "txt"):
         return grid._replace(rows=rows)
     count, width = map(int, sizes)
     if width < 2 or any(len(cells) != width + 1 for _, cells in head[1:] if cells):
@@ -110,7 +111,7 @@ def _without_word2vec_header(source: Source, grid: Grid) -> Grid:
             raise source.error(f"its first line promises {count:,} vectors, and it has {found:,}")
 
     source.format = "vectors"
-    return Grid(counted(), spaced=True, ids_first=True)
+    return Grid(counted(), spaced=grid.spaced, ids=(0,))
 
 
 def _refuse_lookalikes(table: Table, choices: Choices) -> None:
@@ -120,8 +121,24 @@ def _refuse_lookalikes(table: Table, choices: Choices) -> None:
         raise _unrecognized(
             table,
             f"{table.label(column)} seems to hold structures, but few are SMILES or InChI. "
-            "DataWarrior's idcodes, SELFIES and molfiles in cells cannot be read: export SMILES, "
-            "or leave the column out with --ignore-columns",
+            "DataWarrior's idcodes, InChIKeys, SELFIES and molfiles in cells cannot be read: "
+            "export SMILES, or leave the column out with --ignore-columns",
+        )
+    if not columns.list_columns(table) and (
+        (column := columns.unreadable_vectors(table, [ids])) is not None
+    ):
+        raise _unrecognized(
+            table,
+            f"{table.label(column)} seems to hold whole vectors, but not as lists of numbers; "
+            "save them so, or leave the column out with --ignore-columns",
+        )
+    rows = [row[0] for row in table.sample]
+    square = table.names and rows == table.names[1 : len(rows) + 1]
+    if square and len(rows) > 2 and not all(map(is_integer, rows)):  # pandas numbers both alike
+        raise _unrecognized(
+            table,
+            "its rows and columns have the same names, as in an adjacency matrix; save a graph "
+            "as a table of edges, or give --format vectors",
         )
     if ends := columns.possible_ends(table):
         raise _unrecognized(

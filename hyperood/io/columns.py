@@ -28,10 +28,15 @@ _OTHER_NOTATION = re.compile(
 )
 _SELFIES = re.compile(r"(?:\[[^\]]+\]){3,}")
 _OTHER_STRUCTURE = re.compile(rf"{_SELFIES.pattern}|.*\bV[23]000\b.*|<rdkit\.Chem.*", re.DOTALL)
-_EDGE_VALUE = re.compile(
-    ".*(?:weight|score|count|value|distance|length|cost|capacity|rating|strength|confidence|sign"
-    "|time|date|year|type|label|relation|interaction|directed|evidence|method).*|w"
-)
+_INCHI_KEY = re.compile(r"[A-Z]{14}-[A-Z]{10}-[A-Z]")
+# Bits, bytes, or a list of real numbers inside something else.
+_OTHER_VECTOR = re.compile(r"[01]{16,}|.*(?:\\x\w\w.*){2}|.*\[\s*-?\d*\.\d+[,\s].*", re.DOTALL)
+_EDGE_VALUES = {
+    *("weight", "w", "score", "count", "value", "distance", "length", "cost", "capacity", "sign"),
+    *("rating", "strength", "confidence", "time", "timestamp", "timeset", "date", "year"),
+    *("relation", "relationship", "interaction", "directed", "evidence", "method", "edge"),
+}
+_FEW_COLUMNS = 16
 
 
 def table_schema(
@@ -100,7 +105,18 @@ def unreadable_structures(table: Table, taken: Sequence[int | None]) -> int | No
             continue
         if _OTHER_NOTATION.fullmatch(plain(table.name(column))):
             return column
-        if any(_OTHER_STRUCTURE.fullmatch(c) or ("(" in c and _atom_count(c) > 5) for c in cells):
+        if any(_OTHER_STRUCTURE.fullmatch(cell) or _is_branched(cell) for cell in cells):
+            return column
+        if table.width < _FEW_COLUMNS and _INCHI_KEY.fullmatch(cells[0]):  # else ids of embeddings
+            return column
+    return None
+
+
+def unreadable_vectors(table: Table, taken: Sequence[int | None]) -> int | None:
+    """Return a column that seems to hold whole vectors, in a form that cannot be read."""
+    for column in table.columns:
+        cells = [cell[:200] for cell in table.values(column)[:5]]
+        if column not in taken and cells and all(map(_OTHER_VECTOR.fullmatch, cells)):
             return column
     return None
 
@@ -179,6 +195,11 @@ def possible_ends(table: Table) -> tuple[int, int] | None:
     """Return two columns that look like the ends of edges, where `edge_columns` is not sure."""
     if (named := _named_ends(table)) and not any(map(is_fraction, table.values(named[0]))):
         return named
+    names = [table.name(column) for column in table.columns[:2]]
+    if table.width <= 5 and len(id_fields(names)) == 2 and table.is_numeric(table.columns[0]):
+        users = table.values(table.columns[0])
+        if len(set(users)) < len(users):  # as in user_id, item_id, rating
+            return table.columns[0], table.columns[1]
     for position, ends in enumerate(pairwise(table.columns[:12])):
         pairs = [(row[ends[0]], row[ends[1]]) for row in table.sample]
         first, second = (set(table.values(end)) for end in ends)
@@ -190,7 +211,9 @@ def possible_ends(table: Table) -> tuple[int, int] | None:
         # Two columns of counts also share values, but their pairs repeat and come in no order.
         if position == 0 and all(map(is_whole, first | second)) and table.width < 12:
             sources = [float(cell) for cell in table.values(ends[0])]
-            grouped = sources == sorted(sources) and len(first) < len(pairs)
+            grouped = sources == sorted(sources) and (
+                len(first) < len(pairs) or 2 * len(first & second) > len(first)
+            )
             if len(set(pairs)) == len(pairs) and (grouped or (not table.names and not loops)):
                 return ends
     return None
@@ -198,7 +221,8 @@ def possible_ends(table: Table) -> tuple[int, int] | None:
 
 def is_edge_value(table: Table, column: int) -> bool:
     """Whether a column's name says that it describes an edge, as weight and time do."""
-    return _EDGE_VALUE.fullmatch(plain(table.name(column))) is not None
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", table.name(column))]
+    return words in (["type"], ["label"]) or not _EDGE_VALUES.isdisjoint(words)
 
 
 def _named_ends(table: Table) -> tuple[int, int] | None:
@@ -238,6 +262,11 @@ def _elements(cell: str) -> list[int]:
         return []
     numbers = [atom.GetAtomicNum() for atom in mol.GetAtoms()]
     return sorted(numbers[i] for i in max(Chem.GetMolFrags(mol), key=len) if numbers[i] > 1)
+
+
+def _is_branched(cell: str) -> bool:
+    """Whether a cell is a SMILES that no word could be, or a reaction of such."""
+    return "(" in cell and any(_atom_count(part) > 5 for part in cell.split(">")[:3])
 
 
 def _atom_count(cell: str) -> int:

@@ -5,7 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from decimal import Decimal
-from itertools import groupby
+from itertools import groupby, islice
 
 import numpy as np
 
@@ -24,11 +24,13 @@ from hyperood.io.values import (
     is_number,
     is_total,
     is_whole,
+    mostly_numbers,
     near_match,
     plain,
 )
 
 _GRAPH_ID = re.compile(r"(?:graph|network|net|mol|molecule|g)(?:id|name|index|idx|no|number)?")
+_SUBJECT = re.compile(r"(?:patient|subject|sample|participant|session|case|run)(?:id|name|no)?")
 _EDGE_LABEL_NAMES = ("edge_label", "edge_type", "bond_type", "relation")
 
 
@@ -61,7 +63,7 @@ def edge_table_graphs(table: Table, ends: tuple[int, int], choices: Choices) -> 
         for name, graph in graphs.items():
             if table.spaced:
                 graph.refuse_comments(table.source)
-            if table.names is None and table.source.format != "edges":
+            if table.names is None:
                 graph.refuse_header(table.source)
             yield Entry(graph.raw(), name, graph.kept)
 
@@ -124,6 +126,17 @@ def _graph_column(
         return table.column(choices.id), []
     others = [column for column in table.columns if column not in (*ends, labels)]
     if table.names is None:
+        first, second, rest = (set(table.values(c)) for c in (*ends, (others or ends)[0]))
+        if (
+            others
+            and not first & second
+            and rest & (first | second)
+            and not all(map(is_number, first | second))
+        ):
+            raise table.source.error(
+                "its nodes seem not to be in the first two columns; add a header that names two "
+                "columns source and target, or give --format sif"
+            )
         third = table.values(others[0]) if others and table.source.format != "edges" else []
         if third and not any(c[0] == "{" or (is_number(c) and not is_integer(c)) for c in third):
             raise table.source.error(
@@ -150,7 +163,12 @@ def _splitting_column(
 ) -> int | None:
     """Return the column that the whole table shows to be the graph id, or ask about it."""
     edges = [(cells[ends[0]], cells[ends[1]]) for cells in rows]
-    found = [column for column in doubtful if _splits(edges, [cells[column] for cells in rows])]
+    found = [
+        column
+        for column in doubtful
+        if 1 < len(set(values := [cells[column] for cells in rows])) < len(rows)
+        and (_SUBJECT.fullmatch(plain(table.name(column))) or _splits(edges, values))
+    ]
     likely = [found[i] for i in id_fields(list(map(table.name, found)))]
     likely = likely or [column for column in found if column < min(ends)]
     if found and not likely:
@@ -164,8 +182,6 @@ def _splitting_column(
 def _splits(edges: list[tuple[str, str]], values: list[str]) -> bool:
     """Whether values behave as graph ids: an edge comes under two, or they keep rows apart."""
     distinct = len(set(values))
-    if not 1 < distinct < len(values):
-        return False
     members = {(node, value) for edge, value in zip(edges, values, strict=True) for node in edge}
     if len({node for node, _ in members if node}) == sum(bool(node) for node, _ in members):
         return True  # no node is under two values
@@ -223,14 +239,19 @@ class _EdgeList:
                 )
 
     def refuse_header(self, source: Source) -> None:
-        """Refuse a first row of two words that no other row has, since it may be a header."""
-        names = list(self.nodes)[:2]
-        if len(self.triples) < 9 or self.triples[1] != 1 or any(map(is_number, names)):
+        """Refuse a first row that is unlike the others: two words, or the graph's two counts."""
+        if len(self.triples) < 9:
             return
-        if not {0, 1} & {*self.triples[3::3], *self.triples[4::3]}:
+        names = list(islice(self.nodes, 50))
+        first, second = (names[node] for node in self.triples[:2])
+        later = {*self.triples[3::3], *self.triples[4::3]}
+        unseen = [names[node] for node in self.triples[:2] if node not in later]
+        words = [name for name in unseen if not is_number(name)]
+        counts = [first, second] == [str(len(later)), str(len(self.triples) // 3 - 1)]
+        if len(set(words)) == 2 or (words and mostly_numbers(names)) or (counts and unseen):
             raise source.error(
-                f"{names[0]!r} and {names[1]!r} could be a header or an edge; name the columns "
-                "source and target, or give --format edges if there is no header"
+                f"{first!r} and {second!r} could be a header or an edge; make the first line "
+                "'source target', with the file's own separator"
             )
 
     def raw(self) -> RawGraphs:

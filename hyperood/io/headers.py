@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 
-from hyperood.io.names import is_heading, named_ends, names_structure
+from hyperood.io.names import is_heading, is_placeholder, named_ends, names_structure
 from hyperood.io.values import (
     filled_length,
     is_integer,
@@ -34,7 +34,11 @@ class Profile:
 
     def __init__(self, rows: list[list[str]], text: bool, spaced: bool) -> None:
         self.rows, self.text, self.spaced = rows, text, spaced
-        body = [row for row in rows if not (text and _LOOSE_MARK.match(row[0]))] or rows
+
+        def is_remark(row: list[str]) -> bool:
+            return bool(text and _LOOSE_MARK.match(row[0])) and (spaced or filled_length(row) == 1)
+
+        body = [row for row in rows if not is_remark(row)] or rows
         body = body[len(body) // 2 :][-_BODY_ROWS:]
         lengths = Counter(map(len, body))
         usual = max(lengths, key=lambda length: (lengths[length], length))
@@ -56,11 +60,13 @@ class Profile:
         """Whether a row starts with #, % or a Markdown fence, and is no record with such an id."""
         if not self.text or not row[0].startswith(("#", "%", "```")) or is_missing(row[0]):
             return False
-        if filled_length(row) == 1 or len(row) < self.width or 0 in self.numbers:
+        loose = _LOOSE_MARK.match(row[0])
+        if len(row) < max(self.width, 2) or (loose and filled_length(row) == 1):
+            return True
+        if 0 in self.numbers and (self.spaced or (len(row[0]) > 1 and not self.structures)):
             return True
         fits = [is_number(row[column]) for column in self.numbers]
         fits += [looks_like_structure(row[column]) for column in self.structures]
-        loose = _LOOSE_MARK.match(row[0])
         if not self.spaced:  # with all its delimiters, it is a record unless nothing says so
             worded = loose and loose.end() < len(row[0]) and not self.structures
             return bool(worded) and not any(fits) and not self._has_code(row, self.rows)
@@ -124,7 +130,10 @@ class Profile:
         return bool(headings) and not self._has_code(row, below)
 
     def _has_structure(self, row: list[str]) -> bool:
-        cells = (row[column] for column in self.structures if column < len(row))
+        """Whether a row has a structure, or in its place a note such as N/A."""
+        cells = [row[column] for column in self.structures if column < len(row) and row[column]]
+        if len(row) == self.width and any(is_missing(c) or is_placeholder(c) for c in cells):
+            return True
         return any(looks_like_structure(cell) and not is_heading(cell) for cell in cells)
 
     def _has_code(self, row: list[str], others: list[list[str]]) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from hyperood.io.values import plain
 
 _STRUCTURE = re.compile(r".*smiles.*|.*inchi(?!key).*|smile|smi|cxsmi|structure")
-_PLACEHOLDER = re.compile(r"(?:not|no|bad|invalid|missing|unknown|error|failed).*(?:smi|inchi).*")
+_PLACEHOLDER = re.compile(r"no(?:t|ne|smi|struc|inchi)|bad|invalid|missing|unknown|error|fail|null")
 _SUBJECT = "(?:mol|molecule|compound|cmpd|cpd|ligand|drug|substance|chemical|sample|item|graph)"
 _IDS = tuple(
     map(
@@ -23,7 +23,7 @@ _IDS = tuple(
 )
 _OTHER_ID = re.compile(r"(?i:.*[\W_]id|id[\W_].*)|.*[a-z](?:ID|Id)")
 _OTHER_HEADINGS = re.compile(
-    rf"{_SUBJECT}s|structures|label|class|category|activity|target|type|value|code|key|number|nr|no"
+    rf"{_SUBJECT}s|stru[ck]ture?s?|label|class|category|activity|target|type|value|code|key|number|nr|no"
     "|index|text|input|output|notes?|comments?|description|vendor|supplier|cas|inchikey|weight"
 )
 _NODE = re.compile(
@@ -42,9 +42,15 @@ _LETTER_ENDS = (("u", "v"), ("i", "j"))
 def names_structure(name: str) -> bool:
     """Whether a name is that of a column of SMILES or InChI, and not a note such as "no SMILES"."""
     key = plain(name)
-    if name.startswith("InChI=") or (_PLACEHOLDER.fullmatch(key) and not key.startswith("norm")):
+    if name.startswith("InChI=") or is_placeholder(name):
         return False
     return _STRUCTURE.fullmatch(key) is not None
+
+
+def is_placeholder(cell: str) -> bool:
+    """Whether a cell is a note that stands for a structure, such as "not found"."""
+    key = plain(cell)
+    return _PLACEHOLDER.match(key) is not None and not key.startswith(("note", "notation"))
 
 
 def is_heading(cell: str) -> bool:

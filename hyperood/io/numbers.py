@@ -10,7 +10,7 @@ from hyperood.io.values import BOOLEANS, is_number
 
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 _TO_POINTS = str.maketrans("−,", "-.")
-_BRACKETED = re.compile(r"(?:array\(|tensor\()?[\[({]\s*([-+.\d][^\])}]*)[\])}]\)?")
+_BRACKETED = re.compile(r"(?:array\(|tensor\()?[\[({]+\s*([-+.\d][^\])}]*)[\])}]+")
 _SEPARATORS = re.compile(r"[\s,;|]+")
 
 Blame = Callable[[int], ValueError]  # makes the error for the cell at a position

@@ -101,8 +101,11 @@ def parquet_grid(source: Source) -> dict[str, Grid]:
     place = source.seekable()
     with naming_the_file():
         file = pyarrow.parquet.ParquetFile(place, pre_buffer=False, buffer_size=1 << 20)
-    names = ["" if name.startswith("__index_level") else name for name in file.schema_arrow.names]
-    return {"": Grid(rows(), names=names, arrow=whole)}
+    stored = file.schema_arrow
+    index = (stored.pandas_metadata or {}).get("index_columns", [])
+    names = ["" if name.startswith("__index_level") else name for name in stored.names]
+    ids = tuple(column for column, name in enumerate(stored.names) if name in index)
+    return {"": Grid(rows(), names=names, arrow=whole, ids=ids)}
 
 
 def arrow_text(column: Any) -> list[str]:

@@ -40,19 +40,19 @@ class Table:
         rows: Every record, as its line number and at least `width` cells.
         lines: After `read`, each record's line number.
         spaced: Whether cells are words with spaces between them.
-        ids_first: Whether the format says that the first column holds the ids.
+        ids: The columns that the format says are ids.
     """
 
     def __init__(self, source: Source, grid: Grid, known: Collection[str] = ()) -> None:
         self.source, self.spaced, self._arrow = source, grid.spaced, grid.arrow
-        self.ids_first = grid.ids_first
+        self.ids = grid.ids
         head = _head(grid.rows)
         filled = [row for row in head if row[1]]
         if not filled:
             raise EmptyTable(f"{source.name}: there are no records in it")
         self._profile = Profile([cells for _, cells in filled], grid.text, grid.spaced)
         start, names = 0, grid.names
-        if not names and not grid.ids_first:
+        if not names and not grid.ids:
             start, names = self._profile.find_header(known)
         above = dict(filled[:start])
         self._header_line, self._header = above.popitem() if above and names else (0, [])

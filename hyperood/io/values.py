@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from unicodedata import normalize
 
-_MISSING = frozenset(("", "na", "n/a", "nan", "<na>", "none", "null", "-", "?"))
+_MISSING = frozenset(("", "na", "n/a", "n.a.", "n.d.", "nan", "<na>", "none", "null", "-", "?"))
 _EXCEL_ERRORS = frozenset(("#n/a", "#value!", "#ref!", "#div/0!", "#name?", "#num!", "#null!"))
 _NUMBER = re.compile(r"[-+−]?(?:(?:\d++(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|inf)", re.IGNORECASE)
 _WHOLE = re.compile(r"-?\d++(?:\.\d*)?(?:[eE]\+\d\d?)?")
@@ -13,7 +13,7 @@ _STRUCTURE = re.compile(
     r"(?=[\[*A-Za-z])(?:\[[^\]]*+\]?|Cl|Br|[-BCNOPSFIbcnops\d()=#$:/\\.%*+@<>~])++(?: \|.*)?"
 )
 _TOTAL = re.compile(r"(?:grand|sub|column)?(?:totals?|sums?|summe|gesamt)")
-BOOLEANS = {"true": 1.0, "false": 0.0}
+BOOLEANS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 
 
 def plain(name: str) -> str:

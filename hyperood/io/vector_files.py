@@ -16,7 +16,15 @@ from hyperood.io.schema import VECTORS, Choices, Contents, Schema, Vectors
 from hyperood.io.sheets import arrow_text
 from hyperood.io.sources import Source
 from hyperood.io.tables import Table
-from hyperood.io.values import BOOLEANS, is_fraction, is_integer, is_number, is_total, plain
+from hyperood.io.values import (
+    BOOLEANS,
+    is_fraction,
+    is_integer,
+    is_number,
+    is_total,
+    looks_like_structure,
+    plain,
+)
 
 _TARGET_NAMES = ("label", "class", "target")
 _ROW_NUMBER = re.compile(r"|unnamed\d+|level\d|index|idx|row(?:no|num|number|index|names?)?|no|nr")
@@ -72,12 +80,18 @@ def table_vectors(table: Table, choices: Choices) -> Contents:
             raise table.source.error(f"there are no columns of numbers; {table.describe()}")
         texts, values = table.read([*text, *blank], coordinates)
         for column in reversed(blank):
-            if any(map(is_number, texts.pop())):
-                raise table.source.error(f"{table.label(column)} lacks its number", table.lines[0])
+            if any(is_number(c) or ("(" in c and looks_like_structure(c)) for c in texts.pop()):
+                raise table.source.error(
+                    f"{table.label(column)} is empty here, and has numbers or structures below; "
+                    "name it with --structure-column or --ignore-columns, or fill it",
+                    table.lines[0],
+                )
         labels = texts[-1] if ids is not None else [""] * len(values)
         if len(rows := _without_summaries(table, labels, values)) < len(values):
             texts, values = [[cells[row] for row in rows] for cells in texts], values[rows]
         serial = [] if settled else _serial_columns(values)
+        if ids is None and not serial and len(choices.kinds) > 1:
+            _refuse_possible_ids(table, coordinates[0], values)
         if serial and ids is None:
             ids = coordinates[serial[0]]
             texts.append([f"{number:.0f}" for number in values[:, serial[0]]])
@@ -109,8 +123,10 @@ def _fitted_columns(table: Table, fitted: Schema) -> list[int]:
 def _id_column(table: Table, choices: Choices, taken: set[int]) -> int | None:
     if choices.id is not None:
         return table.column(choices.id)
-    if table.ids_first:
+    if table.source.suffix in ("vec", "emb", "w2v") and not _has_fractions(table, 0):
         return 0
+    if table.ids and not table.names:
+        return table.ids[0]
     free = [column for column in table.columns if column not in taken]
     named = _named_ids(table, table.columns)
     words = [
@@ -122,12 +138,12 @@ def _id_column(table: Table, choices: Choices, taken: set[int]) -> int | None:
         and not list_items(table.values(column)[0])
     ]
     own = table.matches(choices.fitted_on(VECTORS).id)
-    return next(iter(own + named + words + row_number_columns(table, free)), None)
+    return next(iter(own + named + list(table.ids) + words + row_number_columns(table, free)), None)
 
 
 def _coordinates(table: Table, taken: Collection[int | None]) -> list[int]:
     free = [column for column in table.columns if column not in taken]
-    skipped = {*_named_ids(table, free), *row_number_columns(table, free)}
+    skipped = {*table.ids, *_named_ids(table, free), *row_number_columns(table, free)}
     return [
         column
         for column in free
@@ -143,7 +159,8 @@ def _is_measure(table: Table, column: int) -> bool:
         return True
     cells = table.values(column)
     fits = sum(bool(_NUMERAL.fullmatch(cell)) or cell.lower() in BOOLEANS for cell in cells)
-    return 2 * fits >= len(cells) and not any(map(list_items, cells[:1]))
+    real = 4 * sum(map(is_fraction, cells)) >= len(cells)
+    return (real or 2 * fits >= len(cells)) and not any(map(list_items, cells[:1]))
 
 
 def _named_ids(table: Table, columns: list[int]) -> list[int]:
@@ -182,6 +199,18 @@ def _serial_columns(values: NDArray[np.float64]) -> list[int]:
     return found if len(found) < min(3, values.shape[1]) else []
 
 
+def _refuse_possible_ids(table: Table, column: int, values: NDArray[np.float64]) -> None:
+    """Ask about a first column of distinct whole numbers, if all the others have fractions."""
+    whole = (values[:1000] % 1 == 0).all(0)
+    distinct = len(np.unique(values[:, 0])) == len(values) >= 10
+    alone = whole[0] and len(whole) > 2 and not whole[1:].any()
+    if distinct and alone and table.source.format != "vectors":
+        raise table.source.error(
+            f"{table.label(column)} could be ids or a coordinate; name it with --id-column, or "
+            "give --format vectors to keep it"
+        )
+
+
 def _without_summaries(table: Table, labels: list[str], values: NDArray) -> NDArray[np.int64]:
     """Return the rows to keep. A total or a mean at either end is skipped if it adds up."""
     rows = np.arange(len(values))
@@ -189,15 +218,14 @@ def _without_summaries(table: Table, labels: list[str], values: NDArray) -> NDAr
     named = {row: _STATISTICS.get(plain(labels[row])) for row in ends}
     named |= {row: np.sum for row in ends if is_total(labels[row])}
     claimed = {row: statistic for row, statistic in named.items() if statistic}
-    if not claimed and not labels[-1] and len(values) > 8 and values[-1].any():
+    if not claimed and len(values) > 8 and values[-1].any():
         claimed = {ends[-1]: np.sum}
     if not claimed or len(others := np.delete(values, list(claimed), axis=0)) < 2:
         return rows
     skipped = []
     for row, statistic in claimed.items():
-        scale = np.abs(others).sum(0) if statistic is np.sum else np.abs(others).max(0)
-        slack = scale * (1e-2 if labels[row] else 1e-6)  # a spreadsheet shows rounded values
-        if (np.abs(values[row] - statistic(others, axis=0)) <= slack).all():
+        rounding = 1e-2 * np.abs(others).max(0) if named[row] else 0  # as a spreadsheet shows them
+        if np.allclose(values[row], statistic(others, axis=0), rtol=1e-3, atol=rounding):
             table.source.skip("summary row", table.lines[row])
             skipped.append(row)
         elif is_total(labels[row]) and table.names and row == rows[-1]:

@@ -192,6 +192,12 @@ def test_an_edge_table_holds_a_graph_for_each_id(read, column):
         ("a.txt", "1 2 .5 .1\n1 3 .2 .2\n2 3 .1 .7\n3 4 .3 .3\n", "--format edges"),
         ("a.mtx", "%%MatrixMarket matrix coordinate real general\n2 3 1\n1 2 1\n", "square"),
         ("a.mtx", f"%%MatrixMarket matrix coordinate real general\n{10**9} {10**9} 0\n", "claims"),
+        ("a.edges", "3 3\n0 1\n1 2\n2 0\n", "'3' and '3' could be a header"),
+        ("a.txt", "*Vertices 3\n1 2\n2 3\n3 1\n", "could be a header"),
+        ("a.edges", "al pp bo\nbo pp cy\n", "--format sif"),
+        ("a.csv", "from,to,subject\n1,2,A\n1,3,B\n2,3,A\n3,4,B\n", "'subject' could say"),
+        ("a.csv", "from,to,country\n1,2,A\n1,2,B\n2,3,A\n", "'country' could say"),
+        ("a.csv", ",a,b,c\na,0,1,.5\nb,1,0,1\nc,.5,1,0\n", "adjacency matrix"),
         ("a.net", "*Vertices 2\n", r"\.net is not a format"),
         (
             "a.graphml",

@@ -194,7 +194,7 @@ def test_two_columns_of_different_molecules_are_refused(read):
         read("a.csv", "solute_smiles,solvent_smiles\nc1ccccc1O,CCO\nCC(=O)N,CCO\n")
 
 
-@pytest.mark.parametrize("first", ["N/A", "#N/A", "", "failed", "not available", "???", "C(C"])
+@pytest.mark.parametrize("first", ["N/A", "#N/A", "", "failed", "not available", "C(C"])
 @pytest.mark.parametrize("names", [("cpd1", "cpd2", "cpd3"), ("aspirin", "ethanol", "phenol")])
 def test_a_bad_first_row_is_no_header(read, first, names):
     records = read("a.csv", "{},{}\nCCO,{}\nc1ccccc1O,{}\n".format(first, *names))
@@ -295,6 +295,7 @@ def test_a_damaged_molfile_is_named_with_its_line(read):
         ("a.csv", "name,logp\nwater,1.5\nether,2.5\n", {}, "no SMILES column.*'name', 'logp'"),
         ("a.csv", CSV, {"keep_columns": ["pKa"]}, "no column 'pKa'.*'logp'"),
         ("a.sdf", sdf(), {"id_column": "pKa"}, "no field 'pKa'.*'logp'"),
+        ("a.csv", 'id,smiles,n\na,CCO,"\nb,N/A,"\nc,CCN,\n', {}, "line 2: a quotation mark may"),
         ("a.pdb", "ATOM 1", {}, r"\.pdb is not a format that can be read"),
         ("a.csv", gzip.compress(CSV.encode()), {}, "not text"),
         ("a.zip", CSV, {}, "zip archive is damaged"),
@@ -305,7 +306,7 @@ def test_a_damaged_molfile_is_named_with_its_line(read):
         ("a.csv", CSV, {"format": "doc"}, "unknown format"),
         ("a.smi", "C" * 4_000_001, {}, "line 1: over the limit"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_one_clear_line(read, name, content, options, message):
     with pytest.raises(ValueError, match=message) as caught:

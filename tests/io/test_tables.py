@@ -33,6 +33,7 @@ WORDS = FRAME.set_axis(["7", "%", "#metoo"])
         ("a.csv.gz", FRAME.to_csv, FRAME.index),
         ("a.xlsx", FRAME.to_excel, FRAME.index),
         ("a.parquet", FRAME.to_parquet, FRAME.index),
+        ("a.parquet", FRAME.set_axis([9, 2, 5]).rename_axis("n").to_parquet, ["9", "2", "5"]),
         ("a.parquet", LISTS.to_parquet, FRAME.index),
         ("a.csv", LISTS.to_csv, FRAME.index),
         ("a.npz", lambda path: np.savez(path, x=VALUES, y=np.arange(3)), ROWS),
@@ -145,6 +146,10 @@ def test_coordinates_go_by_the_models_names(tmp_path):
         ("a.csv", 'id,v\na,"[.5, .1]"\nb,"[.5]"\nc,"[1, 2]"\n', "line 3: the cell under 'v'"),
         ("a.csv", "id;x;y\na;1.250;2,5\nb;2;3,5\n", "one clear reading"),
         ("a.csv", "id,x,y,z\na,1.5 mg,.1,.2\nb,2.5 mg,.3,.4\n", "'1.5 mg' under 'x'"),
+        ("a.csv", "fp,x,y\n0101010101010101,.5,.1\n1101010101010101,.2,.3\n", "whole vectors"),
+        ("a.csv", "key,x,y\n" + "RZVAJINKPMORJF-UHFFFAOYSA-N,.5,.1\n" * 2, "InChIKeys"),
+        ("a.csv", "".join(f"{i * i},.5,.{i}1\n" for i in range(10)), "ids or a coordinate"),
+        ("a.csv", "s,x,y,z\n" + ",.5,.1,.2\n" * 120 + "CC(C)O,.5,.1,.2\n", "'s' is empty here"),
         ("a.vec", "3 2\na .1 .2\nb .3 .4\n", "promises 3 vectors, and it has 2"),
     ],
 )
