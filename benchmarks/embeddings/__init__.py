@@ -1,0 +1,1 @@
+"""`EmbeddingDetector` beside the standard scores, on embeddings and tables."""
