@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hyperood.data.edges import EdgeFeatures, join_features, merge_copies
 from hyperood.data.graphs import Graphs, offsets
 from hyperood.jit import kernel
 
@@ -20,6 +21,7 @@ class RawGraphs(NamedTuple):
         edge_labels: (E,) categories.
         labels: (N, L) categories.
         attributes: (N, A) real values.
+        edge_features: (E, k) real values by name, such as "weight", or None.
     """
 
     sizes: NDArray
@@ -28,19 +30,27 @@ class RawGraphs(NamedTuple):
     edge_labels: NDArray
     labels: NDArray
     attributes: NDArray
+    edge_features: EdgeFeatures | None = None
 
     @staticmethod
     def one(
-        edges: NDArray, edge_labels: NDArray, labels: NDArray, attributes: NDArray
+        edges: NDArray,
+        edge_labels: NDArray,
+        labels: NDArray,
+        attributes: NDArray,
+        edge_features: EdgeFeatures | None = None,
     ) -> "RawGraphs":
         """Wrap the tables of a single graph."""
         sizes, edge_counts = np.array([len(labels)]), np.array([len(edges)])
-        return RawGraphs(sizes, edge_counts, edges, edge_labels, labels, attributes)
+        return RawGraphs(sizes, edge_counts, edges, edge_labels, labels, attributes, edge_features)
 
     @staticmethod
     def concat(parts: "list[RawGraphs]") -> "RawGraphs":
         """Join graphs that have the same label and attribute widths."""
-        return RawGraphs(*map(np.concatenate, zip(*parts, strict=True)))
+        *tables, features = zip(*parts, strict=True)
+        counts = [len(part.edges) for part in parts]
+        whole = RawGraphs._make([*map(np.concatenate, tables), None])
+        return whole._replace(edge_features=join_features([f or {} for f in features], counts))
 
 
 def assemble(raw: RawGraphs, source_nodes: NDArray | None = None) -> Graphs:
@@ -82,6 +92,12 @@ def assemble(raw: RawGraphs, source_nodes: NDArray | None = None) -> Graphs:
         errors,
         remainders=remainders,
     )
+    if raw.edge_features:
+        kept = ~stray.repeat(raw.edge_counts)
+        ends = (_integers(raw.edges) + node_ptr[:-1].repeat(raw.edge_counts)[:, None])[kept]
+        listed = {name: values[kept] for name, values in raw.edge_features.items()}
+        features = merge_copies(listed, ends, graphs.edge_index, len(attributes))
+        graphs = replace(graphs, edge_features=features)
     sound = errors == ""
     return graphs if sound.all() else spread(graphs[sound], errors)
 
@@ -93,6 +109,10 @@ def spread(graphs: Graphs, errors: NDArray[np.object_]) -> Graphs:
     smiles, errors = np.full(len(errors), "", object), errors.copy()
     sizes[places], smiles[places], errors[places] = graphs.sizes, graphs.smiles, graphs.errors
     ids = row_ids(1, len(errors))
+    if len(graphs.originals):
+        originals = np.full(len(errors), None)
+        originals[places] = graphs.originals
+        graphs = replace(graphs, originals=originals)
     return replace(graphs, node_ptr=offsets(sizes), ids=ids, smiles=smiles, errors=errors)
 
 

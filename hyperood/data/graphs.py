@@ -1,7 +1,7 @@
 """Many graphs in a few flat arrays: the one form that every encoder reads."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hyperood.data.edges import EdgeFeatures, join_features
 from hyperood.data.encodings import structural_encoding
+from hyperood.data.originals import flattened, unflattened
 
 # An edge costs about an eighth of a node, in time and in memory.
 _EDGES_A_NODE = 8
@@ -41,6 +43,10 @@ class Graphs:
         remainders: (N, A) float32, what the attributes lost in rounding. Empty once a model has
             settled their origin, and where they were given as float32.
         form: How far molecules were standardised, as a `molecules.Form`; -1 if that is unknown.
+        edge_features: By name, (E, k) float32: "weight", and real-valued features with NaN for a
+            missing value. Both directions of an edge have the same.
+        originals: (G,) object array: each PyG graph's own arrays by name, or None. Empty unless
+            `pack` was asked to keep them.
     """
 
     node_ptr: NDArray[np.int64]
@@ -57,6 +63,8 @@ class Graphs:
     origin: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
     remainders: NDArray[np.float32] = field(default_factory=lambda: np.empty(0, np.float32))
     form: np.int8 = UNKNOWN_FORM
+    edge_features: EdgeFeatures = field(default_factory=dict)
+    originals: NDArray[np.object_] = field(default_factory=lambda: np.empty(0, object))
 
     def __len__(self) -> int:
         return len(self.node_ptr) - 1
@@ -85,17 +93,30 @@ class Graphs:
             self.origin,
             self.remainders[nodes] if self.remainders.size else self.remainders,
             self.form,
+            {name: values[edges] for name, values in self.edge_features.items()},
+            self.originals[rows] if len(self.originals) else self.originals,
         )
         if "structure" in vars(self):
             vars(chosen)["structure"] = self.structure[nodes]
         return chosen
 
-    def changed(self, **fields: Any) -> "Graphs":
-        """Return the same nodes and edges with other `fields`, and keep a computed `structure`."""
-        graphs = replace(self, **fields)
+    def changed(self, **values: Any) -> "Graphs":
+        """Return the same nodes and edges with other `values`, and keep a computed `structure`."""
+        graphs = replace(self, **values)
         if "structure" in vars(self):
             vars(graphs)["structure"] = self.structure
         return graphs
+
+    def get_state(self) -> dict[str, Any]:
+        """Return the graphs as a model file holds them."""
+        state = {part.name: getattr(self, part.name) for part in fields(self)}
+        return state | {"originals": flattened(self.originals.tolist())}
+
+    @staticmethod
+    def from_state(state: dict[str, Any]) -> "Graphs":
+        """Rebuild the graphs that gave `state`."""
+        originals = unflattened(state.get("originals", []), len(state["ids"]))
+        return replace(Graphs(**state), originals=originals)
 
     @staticmethod
     def concat(parts: Sequence["Graphs"]) -> "Graphs":
@@ -129,7 +150,13 @@ class Graphs:
             origin=named.origin,
             remainders=np.concatenate(remainders) if remainders else named.remainders,
             form=forms.pop() if len(forms) == 1 else UNKNOWN_FORM,
+            edge_features=join_features(
+                [part.edge_features for part in parts], [len(part.neighbors) for part in parts]
+            ),
         )
+        if any(len(part.originals) for part in parts):
+            kept = [p.originals if len(p.originals) else np.full(len(p), None) for p in parts]
+            whole = replace(whole, originals=np.concatenate(kept))
         if all("structure" in vars(part) for part in parts):
             vars(whole)["structure"] = joined("structure")
         return whole

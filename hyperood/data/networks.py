@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from hashlib import blake2b
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hyperood.data.assembly import RawGraphs
+from hyperood.data.edges import WEIGHT
 from hyperood.data.schema import GraphSchema, match_key
 
 _NAMES = {"id", "name", "title", "description", "url", "index", "node_id", "suid", "shared name"}
@@ -22,6 +24,7 @@ _COLORS = {"color", "colour", "fill", "border", "outline"}
 _LOOKS = {*_COLORS, "r", "g", "b", "size", "shape", "style", "width", "height"}
 _COLOR_CODE = re.compile(r"#[\da-f]{3,8}|(?:rgb|hsl)a?\(.*\)", re.IGNORECASE)
 _EDGE_LABEL_KEYS = ("bond_type", "edge_type", "type", "edge_label", "label", "relation", "order")
+_NO_EDGE_FEATURES = {*_NAMES, *_LOOKS, *_EDGE_LABEL_KEYS, "key", "penwidth", "source", "target"}
 _DECIMAL = re.compile(r"-?\d+(\.\d*)?(e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -48,6 +51,7 @@ class Network:
             np.array([_edge_label(fields) if fields else 0 for _, _, fields in edges], np.int64),
             np.empty((self.size, 0), np.int64),
             np.empty((self.size, 0)),
+            _edge_features([fields for _, _, fields in edges]),
         )
         self.values: dict[str, list] = {
             name: [fields.get(key) for fields in nodes.values()]
@@ -225,6 +229,21 @@ def _typed(value: Any) -> Any:
     if isinstance(value, str) and len(value) < 30 and (match := _DECIMAL.fullmatch(value)):
         return float(value) if match[1] or match[2] else int(value)
     return value
+
+
+def _edge_features(edges: list[dict]) -> dict[str, NDArray]:
+    """Return the edge keys that hold numbers, except names, labels and looks."""
+    features: dict[str, NDArray] = {}
+    for key in sorted({key for fields in edges for key in fields}, key=str):
+        name = str(key).strip().casefold()
+        if name in _NO_EDGE_FEATURES or name.startswith("_") or name.endswith("_id"):
+            continue
+        values = [_typed(fields.get(key)) for fields in edges]
+        if any(numbers := [isinstance(value, Real) for value in values]):
+            absent = 1.0 if name == WEIGHT else np.nan
+            column = [v if number else absent for v, number in zip(values, numbers, strict=True)]
+            features[name] = np.array(column, np.float64)[:, None]
+    return features
 
 
 def _edge_label(fields: dict) -> int:

@@ -15,6 +15,7 @@ from hyperood.data.assembly import RawGraphs, assemble, row_ids, spread
 from hyperood.data.graphs import UNKNOWN_FORM, Graphs
 from hyperood.data.molecules import Form, Molecule, pack_molecules, to_molecule
 from hyperood.data.networks import Network, settle_keys, warn_of_unused
+from hyperood.data.originals import original
 from hyperood.data.schema import GraphSchema, exact_attributes, match_key, with_origin
 from hyperood.data.tensors import from_collated, from_ogb, from_pyg
 
@@ -87,6 +88,7 @@ def pack(
     standardize: bool | None = None,
     merge_tautomers: bool = True,
     schema: GraphSchema | None = None,
+    originals: bool = False,
     on_error: Literal["raise", "keep"] = "raise",
 ) -> Graphs:
     """Convert graphs or molecules to flat arrays.
@@ -100,6 +102,7 @@ def pack(
         merge_tautomers: When standardising, also give a compound's tautomers one graph.
         schema: What a model takes. Each item is then converted alone, to the schema's keys and
             types. By default the items settle it, and the commonest kind of item is kept.
+        originals: Also keep each PyG or OGB graph's arrays as they are, for a network of your own.
         on_error: "raise" stops at an unreadable item. "keep" leaves it in its place, as a graph
             with no nodes and a reason under `errors`.
 
@@ -113,7 +116,14 @@ def pack(
     if on_error not in ("raise", "keep"):
         raise ValueError(f"on_error must be 'raise' or 'keep', not {on_error!r}")
     form = Form.of(standardize is None or standardize, merge_tautomers)
+    if originals and not isinstance(items, Records | Graphs):
+        items = _as_list(items)
     graphs = _pack(items, form, standardize is not None, schema)
+    listed = items.items if isinstance(items, Records) else items
+    if originals and not isinstance(listed, Graphs) and len(listed) == len(graphs):
+        pairs = zip(listed, graphs.errors, strict=True)
+        kept = _objects([None if error else original(item) for item, error in pairs])
+        graphs = graphs.changed(originals=kept) if any(kept) else graphs
     if on_error == "raise" and len(bad := np.flatnonzero(graphs.errors != "")):
         row = items.rows[bad[0]] if isinstance(items, Records) else bad[0] + 1
         name = graphs.ids[bad[0]]

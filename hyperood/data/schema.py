@@ -1,11 +1,13 @@
 """What a model's graphs hold, settled once by `fit`, and how other graphs are made to match."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hyperood.data.edges import EdgeFeatures, informative_ones, with_names
 from hyperood.data.graphs import Graphs
 
 # float32 must resolve this share of an attribute's spread, or the attribute gets an origin.
@@ -114,6 +116,22 @@ def with_origin(graphs: Graphs, origin: NDArray[np.float64]) -> Graphs:
     elif not graphs.remainders.size:
         return graphs
     return graphs.changed(attributes=attributes, origin=origin, remainders=np.empty(0, np.float32))
+
+
+def with_edge_features(graphs: Graphs, like: EdgeFeatures) -> Graphs:
+    """Give graphs the edge features that a model was fitted with, and say where theirs differ."""
+    own = graphs.edge_features
+    if own.keys() == like.keys():
+        return graphs
+    unused = [name for name in informative_ones(own) if name not in like]
+    missing = [name for name in informative_ones(like) if name not in own and len(graphs.neighbors)]
+    for names, fate in (
+        (unused, "are ignored, since the model was fitted without them"),
+        (missing, "are missing, which makes these graphs unlike the training ones"),
+    ):
+        if names:
+            warnings.warn(f"The edge features {names} {fate}.", stacklevel=2)
+    return graphs.changed(edge_features=with_names(own, like, len(graphs.neighbors)))
 
 
 def settle(graphs: Graphs) -> Graphs:

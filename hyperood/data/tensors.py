@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyperood.data.assembly import RawGraphs
+from hyperood.data.edges import WEIGHT, real_features
 
 _ROW_MULTIPLIER = 1_000_003
 
@@ -22,7 +23,7 @@ def from_pyg(data: Any) -> RawGraphs:
     if edge_index is None and ("adj_t" in fields or "adj" in fields):
         raise ValueError("the graph has an adjacency matrix; give its edges as edge_index")
     size = len(x) if x is not None else data.num_nodes or 0
-    return _from_arrays(size, x, edge_index, fields.get("edge_attr"))
+    return _from_arrays(size, x, edge_index, fields.get("edge_attr"), fields.get("edge_weight"))
 
 
 def from_ogb(graph: dict[str, Any]) -> RawGraphs:
@@ -52,9 +53,10 @@ def from_collated(dataset: Any) -> RawGraphs | None:
     else:
         return None
     edge_bounds = _array(slices["edge_index"])
-    if "edge_attr" in slices and not np.array_equal(_array(slices["edge_attr"]), edge_bounds):
-        return None
-    whole = _from_arrays(sizes.sum(), data.x, data.edge_index, data.edge_attr)
+    for name in slices.keys() & {"edge_attr", "edge_weight"}:
+        if not np.array_equal(_array(slices[name]), edge_bounds):
+            return None
+    whole = _from_arrays(sizes.sum(), data.x, data.edge_index, data.edge_attr, data.edge_weight)
     return whole._replace(sizes=sizes, edge_counts=np.diff(edge_bounds))
 
 
@@ -71,7 +73,9 @@ def edge_categories(features: NDArray) -> NDArray[np.int64]:
     return features.astype(np.int64) @ _ROW_MULTIPLIER ** np.arange(features.shape[1])
 
 
-def _from_arrays(size: int, x: Any, edge_index: Any, edge_attr: Any) -> RawGraphs:
+def _from_arrays(
+    size: int, x: Any, edge_index: Any, edge_attr: Any, edge_weight: Any = None
+) -> RawGraphs:
     edges = np.empty(0) if edge_index is None else _array(edge_index)
     if edges.size == 0:
         edges = np.empty((2, 0), np.int64)
@@ -79,14 +83,18 @@ def _from_arrays(size: int, x: Any, edge_index: Any, edge_attr: Any) -> RawGraph
         raise ValueError(
             f"edge_index must be integers of shape (2, edges), not {edges.dtype} {edges.shape}"
         )
-    edge_labels = np.zeros(edges.shape[1], np.int64)
+    edge_labels, features = np.zeros(edges.shape[1], np.int64), {}
     if edge_attr is not None and edges.size:
-        edge_labels = edge_categories(_rows(edge_attr, edges.shape[1], "edge"))
-    return RawGraphs.one(
-        edges.T,
-        edge_labels,
-        *split_features(np.empty((size, 0)) if x is None else _rows(x, size, "node")),
+        values = _rows(edge_attr, edges.shape[1], "edge")
+        edge_labels, features = edge_categories(values), real_features(values)
+    if edge_weight is not None and edges.size:
+        features[WEIGHT] = _rows(edge_weight, edges.shape[1], "edge")
+        if features[WEIGHT].shape[1] != 1:
+            raise ValueError("edge_weight must hold one number for each edge; use edge_attr")
+    labels, attributes = split_features(
+        np.empty((size, 0)) if x is None else _rows(x, size, "node")
     )
+    return RawGraphs.one(edges.T, edge_labels, labels, attributes, features)
 
 
 def _rows(features: Any, count: int, kind: str) -> NDArray:

@@ -1,7 +1,7 @@
 """What the graph detectors share: pack, encode, and hand the views to the `Scorer`."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, Self
 
@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from hyperood.data import Graphs, Records, pack
 from hyperood.data.colors import graph_keys
+from hyperood.data.edges import informative_ones
 from hyperood.data.molecules import Molecule
 from hyperood.data.scaffolds import scaffold_names
-from hyperood.data.schema import GraphSchema, settle
+from hyperood.data.schema import GraphSchema, settle, with_edge_features
 from hyperood.data.substructures import shared_substructure
 from hyperood.detectors import explanation
 from hyperood.detectors.base import OnError, one_each
@@ -75,8 +76,11 @@ class BaseGraphDetector(ItemDetector):
             progress: Called with the steps done and the steps in all, while a network trains.
         """
         encoders = catalog.named(self._new_encoders())
-        everything = self.packer()(X, on_error=on_error, schema=None)
+        originals = any(encoder.reads_originals for encoder in encoders.values())
+        everything = self.packer()(X, on_error=on_error, schema=None, originals=originals)
         graphs, readable = settle(_readable(everything)), everything.errors == ""
+        if not originals:
+            graphs = graphs.changed(edge_features=informative_ones(graphs.edge_features))
         if isinstance(groups, str):
             if groups != "scaffold":
                 raise ValueError(f'groups is a value for each item or "scaffold", not {groups!r}.')
@@ -163,14 +167,17 @@ class BaseGraphDetector(ItemDetector):
     def packer(self) -> Callable[..., Graphs]:
         """Return `pack`, with this detector's settings. An unreadable item keeps its place."""
         schema = GraphSchema.of(self.bank_) if hasattr(self, "bank_") else None
-        return partial(pack, standardize=self.standardize, schema=schema, on_error="keep")
+        originals = any(each.reads_originals for each in getattr(self, "encoders_", {}).values())
+        return partial(
+            pack, standardize=self.standardize, schema=schema, originals=originals, on_error="keep"
+        )
 
     def get_state(self) -> dict[str, Any]:
         """Return what `fit` learned."""
         return {
             "encoders": {name: catalog.export(encoder) for name, encoder in self.encoders_.items()},
             "scorer": self.scorer_.get_state(),
-            "bank": {field.name: getattr(self.bank_, field.name) for field in fields(Graphs)},
+            "bank": self.bank_.get_state(),
             "unreadable": self.unreadable_,
             "node_scales": self.node_scales_,
         }
@@ -178,7 +185,7 @@ class BaseGraphDetector(ItemDetector):
     def set_state(self, state: dict[str, Any], own: dict[str, GraphEncoder] | None = None) -> Self:
         """Restore what `get_state` returned. `own` holds the user's encoders, by name."""
         self.encoders_ = catalog.restore(state["encoders"], own or {}, self.device)
-        self.bank_, self.node_scales_ = Graphs(**state["bank"]), state["node_scales"]
+        self.bank_, self.node_scales_ = Graphs.from_state(state["bank"]), state["node_scales"]
         self._adopt(self._new_scorer().set_state(state["scorer"]), state["unreadable"])
         if own:
             saved = {name: bank.view[_PROBE] for name, bank in self.scorer_.banks_.items()}
@@ -208,7 +215,7 @@ class BaseGraphDetector(ItemDetector):
 
     def _pack(self, X: Any, on_error: OnError) -> Graphs:
         self._require_fit()
-        return self.packer()(X, on_error=on_error)
+        return with_edge_features(self.packer()(X, on_error=on_error), self.bank_.edge_features)
 
     def _read(self, X: Any, on_error: OnError) -> Items:
         graphs = self._pack(X, on_error)

@@ -28,9 +28,11 @@ class GraphEncoder(BaseEstimator, ABC):
     Attributes:
         refits: Whether `fit` is cheap enough to run again for each of ten folds, and for `screen`.
             If not, a share of the graphs is held out to calibrate on.
+        reads_originals: Whether it needs `graphs.originals`, the PyG graphs as they were given.
     """
 
     refits: ClassVar[bool] = True
+    reads_originals: bool = False
 
     def fit(self, graphs: Graphs) -> Self:
         """Learn from the training graphs; a graph that it calibrates on is never among them."""

@@ -21,7 +21,7 @@ def check_encoder(encoder: GraphEncoder, graphs: Any = None) -> None:
         encoder: The encoder.
         graphs: Graphs of the kind that it reads; by default, 32 small ones without features.
     """
-    graphs = _small_graphs() if graphs is None else pack(graphs)
+    graphs = _small_graphs() if graphs is None else pack(graphs, originals=encoder.reads_originals)
     fitted = deepcopy(encoder)
     fitted.fit(graphs)
     views = checked(fitted.transform(graphs))

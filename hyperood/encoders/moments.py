@@ -9,6 +9,7 @@ from torch import Tensor
 
 from hyperood.data.graphs import Graphs
 from hyperood.encoders.base import GraphEncoder
+from hyperood.encoders.edge_moments import EdgeMoments
 from hyperood.encoders.features import NodeFeatures, binary_columns
 from hyperood.manifolds import Euclidean
 from hyperood.scoring.plan import Rows
@@ -16,11 +17,15 @@ from hyperood.scoring.scorer import Encode, Refit
 from hyperood.scoring.views import View, Views
 from hyperood.scoring.whitening import Whitener
 
+# No other built-in view sees the edge features.
+_EDGE_WEIGHT = 2.0
+
 
 class MomentsEncoder(GraphEncoder):
     """The roots of a graph's sums over its nodes, and the logarithm of its size, whitened.
 
     It sums return probabilities, degree bins, labels, attributes and the attributes' squares.
+    Where edges have weights or real-valued features, their `EdgeMoments` are a second view.
 
     Args:
         ridge: How little to whiten; see `Whitener.fit`.
@@ -35,17 +40,25 @@ class MomentsEncoder(GraphEncoder):
         """Learn the categories, and the whitening of graphs and of nodes."""
         self.features_ = NodeFeatures().fit(graphs)
         self.whitener_ = self._whitener(_moments(graphs, self.features_))
+        self.edges_, self.edge_whitener_ = EdgeMoments.fit(graphs), None
+        if self.edges_:
+            self.edge_whitener_ = self._whitener(self.edges_(graphs))
         step = 1 + len(graphs.labels) // 100_000
         self.node_whitener_ = self._whitener(self._nodes(graphs[::step]))
         return self
 
     def transform(self, graphs: Graphs) -> Views:
-        """Return the view "moments"."""
-        return self._views(self.whitener_(_moments(graphs, self.features_)))
+        """Return the view "moments" and, where edges have real values, "edges"."""
+        views = self._views(self.whitener_(_moments(graphs, self.features_)))
+        if self.edges_ and self.edge_whitener_:
+            points = self.edge_whitener_(self.edges_(graphs))
+            views["edges"] = View(points, Euclidean(), _EDGE_WEIGHT * self.weight)
+        return views
 
     def refitter(self, graphs: Graphs) -> Refit:
         """Sum once, and learn only the whitening again."""
-        if not binary_columns(graphs.attributes).all():  # their scales are learned too
+        # The scales of real values are learned too.
+        if graphs.edge_features or not binary_columns(graphs.attributes).all():
             return super().refitter(graphs)
         # A label that the fitted rows lack has a column of zeros there, as the slot for unseen
         # labels has. So knowing every label changes no distance to those rows.
@@ -64,12 +77,16 @@ class MomentsEncoder(GraphEncoder):
     def get_state(self) -> dict[str, Any]:
         """Return what `fit` learned."""
         whiteners = [vars(self.whitener_), vars(self.node_whitener_)]
-        return {"features": self.features_.get_state(), "whiteners": whiteners}
+        edges = self.edges_ and [vars(self.edges_), vars(self.edge_whitener_)]
+        return {"features": self.features_.get_state(), "whiteners": whiteners, "edges": edges}
 
     def set_state(self, state: dict[str, Any]) -> Self:
         """Restore what `get_state` returned."""
         self.features_ = NodeFeatures().set_state(state["features"])
         self.whitener_, self.node_whitener_ = (Whitener(**fields) for fields in state["whiteners"])
+        edges = state.get("edges")
+        self.edges_ = EdgeMoments(**edges[0]) if edges else None
+        self.edge_whitener_ = Whitener(**edges[1]) if edges else None
         return self
 
     def _nodes(self, graphs: Graphs) -> Tensor:

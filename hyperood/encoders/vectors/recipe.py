@@ -1,6 +1,6 @@
 """The choices that the training data settles once, and that every fold's model then shares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
@@ -58,14 +58,18 @@ class Recipe:
             raise ValueError(f"scaling must be one of {get_args(Scaling)}, not {scaling!r}.")
         by_column = not shares_a_unit(vectors) if scaling == "auto" else scaling == "columns"
         whiten = not issparse(vectors) and vectors.shape[1] >= (2 * WIDE if by_column else WIDE)
+        return replace(
+            cls.of(vectors, by_column, whiten, manifold),
+            head_share=0.0 if classes is None else _head_share(vectors, classes, by_column),
+            train=train,
+            seed=int(np.random.default_rng(random_state).integers(2**31)),
+        )
+
+    @classmethod
+    def of(cls, vectors: Vectors, by_column: bool, whiten: bool, manifold: Manifold) -> "Recipe":
+        """Return the recipe without a head for these choices."""
         return cls(
-            by_column,
-            manifold,
-            whiten,
-            whiten and not by_column and bool(vectors.min() == 0),
-            0.0 if classes is None else _head_share(vectors, classes, by_column),
-            train,
-            int(np.random.default_rng(random_state).integers(2**31)),
+            by_column, manifold, whiten, whiten and not by_column and bool(vectors.min() == 0)
         )
 
 
