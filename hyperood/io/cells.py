@@ -19,6 +19,7 @@ _PROTECTED = re.compile(
     r'(?<![^\n\t;,|])"(?:[^"]++|"")*+"(?![^\n\t;,|])|"[^"\n]*"'
     r"| \|[^\s|][^|\n]*\||\{[^{}\n]*\}|(?<![^\n\t; ])InChI=\S+"
 )
+_REMARK = re.compile(r"[#%]+\s")
 _WORD = re.compile(r'"([^"]*)"(?![^ \t])|(\{.*\}$|[^ \t]+(?: \|[^\s|][^|]*\|)?)')
 _SPACED_DECIMALS = re.compile(r"(?:[^\s,]+ +)*-?\d+,\d+(?: +-?\d+(?:,\d+)?)+\s*|[^\s,]+ +-?\d+,\d+")
 
@@ -58,8 +59,9 @@ class Grid(NamedTuple):
 def text_grid(source: Source) -> dict[str, Grid]:
     """Return the one table of a text file."""
     head = [line for line in source.peek(1000) if not line.isspace()]
-    head = [line for line in head if not re.match(r"[#%]+\s", line)][:200] or head
-    lines = _PROTECTED.sub("x", "".join(head)).splitlines()
+    head = [line for line in head if line[0] not in "#%" or not _REMARK.match(line)][:200] or head
+    text = "".join(head)
+    lines = (_PROTECTED.sub("x", text) if re.search('["|{=]', text) else text).splitlines()
     delimiter = _find_delimiter(lines, source.format)
     if delimiter == _SPACES:
         return {"": Grid(_word_rows(source), text=True, spaced=True)}
@@ -92,7 +94,8 @@ def _find_delimiter(lines: list[str], format: str) -> str:
     if not body:
         return _SPACES
     # A name after a SMILES may hold anything, so see what ends the first word.
-    starts = [re.split(r"([\s,;])", line.strip(), maxsplit=1) for line in body]
+    worded = body if format in ("smi", "txt") else []
+    starts = [re.split(r"([\s,;])", line.strip(), maxsplit=1) for line in worded]
     if format == "smi" or (format == "txt" and all(looks_like_structure(s[0]) for s in starts)):
         ends = Counter(start[1] for start in starts if len(start) > 1)
         end = max(ends, key=ends.__getitem__, default=_SPACES)

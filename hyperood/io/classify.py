@@ -39,7 +39,7 @@ def table_contents(grids: Grids, source: Source, choices: Choices) -> Contents:
     if kinds == (VECTORS,):
         return table_vectors(table, choices)
     ends = columns.edge_columns(table, expected=kinds == (GRAPHS,))
-    if kinds != (GRAPHS,) or not ends:
+    if not ends or (kinds != (GRAPHS,) and (table.names or source.format != "edges")):
         structure = columns.structure_column(table, choices.fitted_on(MOLECULES))
         if structure is not None:
             return table_molecules(table, structure, choices)

@@ -2,10 +2,10 @@
 
 import re
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from decimal import Decimal
-from itertools import groupby, islice
+from itertools import count, groupby, islice
 
 import numpy as np
 
@@ -48,15 +48,17 @@ def edge_table_graphs(table: Table, ends: tuple[int, int], choices: Choices) -> 
 
     def entries() -> Iterator[Entry]:
         graphs: dict[str, _EdgeList] = {}
+        name, current, (start, end) = table.source.stem, None, ends
         for line, cells in rows:
-            name = table.source.stem if ids is None else cells[ids]
-            first, second = cells[ends[0]], cells[ends[1]]
-            if not name or not (first or second):
+            name = name if ids is None else cells[ids]
+            first, second = cells[start] or cells[end], cells[end] or cells[start]
+            if not name or not first:
                 raise table.source.error("the row lacks its graph id or both of its nodes", line)
-            if name not in graphs:
-                graphs[name] = _EdgeList([cells[column] for column in kept])
-            label = "" if labels is None else cells[labels]
-            graphs[name].add(first or second, second or first, label)
+            if name != current:
+                graph = graphs.get(name) or _EdgeList([cells[column] for column in kept])
+                graphs[current := name] = graph
+                nodes, kinds, triples = graph.nodes, graph.labels, graph.triples
+            triples += nodes[first], nodes[second], kinds["" if labels is None else cells[labels]]
         doubts = (_doubt(graph.nodes, "nodes") for graph in graphs.values())
         if doubt := _doubt(graphs, "graphs") or next(filter(None, doubts), ""):
             warnings.warn(f"{table.source.name}: {doubt}.", stacklevel=2)
@@ -75,7 +77,7 @@ def edge_rows(table: Table, ends: tuple[int, int], rows: Iterator[Row]) -> Itera
     """Yield the rows that are edges or lone nodes. A last row of totals is skipped."""
     source, (first, second) = table.source, ends
     named = table.values(first) + table.values(second)
-    numbered = 2 * sum(map(is_whole, named)) > len(named)
+    numbered = mostly_numbers(named[:: len(named) // 20 + 1])
     one_word = 2 * sum(" " in name for name in named) < len(named)
     free_tail = source.format == "edges" and table.names is None  # weights may follow
     last: Row | None = None
@@ -104,6 +106,7 @@ def sif_graph(source: Source, choices: Choices) -> Contents:
     if choices.named:
         raise source.error("a SIF file has no named columns")
     graph = _EdgeList([])
+    nodes = graph.nodes
     separator = "\t" if any("\t" in line.strip() for line in source.peek(1000)) else None
     for number, line in enumerate(source.lines, 1):
         cells = [cell.strip() for cell in line.split(separator) if cell.strip()]
@@ -113,7 +116,7 @@ def sif_graph(source: Source, choices: Choices) -> Contents:
             raise source.error("expected a node, an interaction and one or more nodes", number)
         else:
             for partner in cells[2:] or cells:
-                graph.add(cells[0], partner, "".join(cells[1:2]))
+                graph.triples += nodes[cells[0]], nodes[partner], graph.labels["".join(cells[1:2])]
     entries = [Entry(graph.raw(), source.stem)] if graph.nodes else []
     return Contents(Schema(GRAPHS), iter(entries))
 
@@ -208,17 +211,9 @@ class _EdgeList:
 
     def __init__(self, kept: list[str]) -> None:
         self.kept = kept
-        self.nodes: dict[str, int] = {}
-        self.labels: dict[str, int] = {}
+        self.nodes: dict[str, int] = defaultdict(count().__next__)  # numbered on first mention
+        self.labels: dict[str, int] = defaultdict(count().__next__)
         self.triples: list[int] = []
-
-    def add(self, first: str, second: str, label: str) -> None:
-        nodes, labels = self.nodes, self.labels
-        self.triples += (
-            nodes.setdefault(first, len(nodes)),
-            nodes.setdefault(second, len(nodes)),
-            labels.setdefault(label, len(labels)),
-        )
 
     def refuse_comments(self, source: Source) -> None:
         """Refuse a node such as #alice if its line may as well be a comment."""
@@ -258,8 +253,9 @@ class _EdgeList:
         """Numbered nodes come in ascending order, and others in order of first mention."""
         triples = np.array(self.triples, np.int64).reshape(-1, 3)
         positions = np.arange(len(self.nodes))
-        if all(map(is_whole, self.nodes)):  # then 1 and 1.0 are one node
-            numbers = list(map(Decimal, self.nodes))
+        digits = "".join(self.nodes).isdecimal() and max(map(len, self.nodes)) < 99
+        if digits or all(map(is_whole, self.nodes)):  # then 1 and 1.0 are one node
+            numbers = list(map(int if digits else Decimal, self.nodes))
             ranks = {number: rank for rank, number in enumerate(sorted(set(numbers)))}
             positions = np.array([ranks[number] for number in numbers])
         codes = [category(label or 0) for label in self.labels]

@@ -1,6 +1,8 @@
 """Data sets in the folder layouts of TUDataset and OGB."""
 
+import gzip
 import warnings
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,8 +15,9 @@ from hyperood.data.graphs import offsets
 from hyperood.data.tensors import edge_categories, split_features
 from hyperood.io.graph_files import check_node_count
 from hyperood.io.schema import GRAPHS, Choices, Contents, Entry, Schema
-from hyperood.io.sources import Source, visible_files
+from hyperood.io.sources import FREE_BYTES, Source, visible_files
 
+_BEST_RATIO = 1032  # of gzip
 _INDICATOR = "_graph_indicator.txt"
 
 
@@ -134,7 +137,11 @@ def _numbers(
 ) -> NDArray:
     """Read comma-separated numbers as a matrix, of the given height and width."""
     source = Source(path)
-    in_place = isinstance(path, Path) and path.suffix != ".gz"  # NumPy reads that fastest
+    in_place = isinstance(path, Path)  # NumPy reads a path fastest
+    if in_place and path.suffix == ".gz" and path.stat().st_size * _BEST_RATIO > FREE_BYTES:
+        with source.open() as stream:  # which bounds the expansion
+            while stream.read(1 << 20):
+                pass
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # about blank lines and empty files
         try:
@@ -145,9 +152,7 @@ def _numbers(
                 ndmin=2,
                 encoding="utf-8-sig",
             )
-        except ValueError as error:
-            if str(error).startswith(source.name):  # the file's own fault, and not a line's
-                raise
+        except (ValueError, EOFError, zlib.error, gzip.BadGzipFile):
             values = _numbers_by_line(Source(path), dtype)
     if values.size == 0:
         values = values.reshape(0, width or 0)

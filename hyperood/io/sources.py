@@ -21,7 +21,7 @@ MAX_LINE_LENGTH = 4_000_000
 MAX_WHOLE_BYTES = 500_000_000
 # Real data shrinks some ten times. A file that shrinks far more can fill any memory.
 MAX_EXPANSION = 400
-_FREE_BYTES = 64_000_000
+FREE_BYTES = 64_000_000
 _BLOCK = 1 << 16
 _PEEK_CHARACTERS = 2_000_000
 _DECOMPRESSORS: dict[str, Callable] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -132,7 +132,7 @@ class Source:
 
     def check_expansion(self, packed: int, unpacked: int) -> None:
         """Refuse compressed data that grows out of all proportion."""
-        if unpacked > max(_FREE_BYTES, MAX_EXPANSION * packed):
+        if unpacked > max(FREE_BYTES, MAX_EXPANSION * packed):
             raise self.error(
                 f"it expands to over {MAX_EXPANSION} times its size, which is the limit; "
                 "if it is sound, decompress it first"
@@ -201,6 +201,6 @@ class _Bounded(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         count = self.plain.readinto(memoryview(buffer)[: 16 * _BLOCK])
         self.count += count
-        if self.count > _FREE_BYTES and self.raw.seekable():
+        if self.count > FREE_BYTES and self.raw.seekable():
             self.source.check_expansion(self.raw.tell(), self.count)
         return count

@@ -33,7 +33,7 @@ def near_match(names: Iterable[str]) -> tuple[str, str] | None:
 
 def is_number(cell: str) -> bool:
     """Whether a cell is a number, with a decimal point or a decimal comma."""
-    return _NUMBER.fullmatch(cell) is not None
+    return cell.isdecimal() or _NUMBER.fullmatch(cell) is not None
 
 
 def is_integer(cell: str) -> bool:
@@ -43,7 +43,7 @@ def is_integer(cell: str) -> bool:
 
 def is_whole(cell: str) -> bool:
     """Whether a cell is a whole number, also when written as 1.0 or 1e+00."""
-    return _WHOLE.fullmatch(cell) is not None and float(cell).is_integer()
+    return cell.isdecimal() or (_WHOLE.fullmatch(cell) is not None and float(cell).is_integer())
 
 
 def is_fraction(cell: str) -> bool:

@@ -343,7 +343,7 @@ def test_reading_molecules_imports_no_heavy_library(read, tmp_path):
 
 @pytest.mark.parametrize("name", ["a.smi.gz", "a.zip"])
 def test_a_small_file_cannot_expand_without_bound(read, monkeypatch, name):
-    monkeypatch.setattr("hyperood.io.sources._FREE_BYTES", 1_000_000)
+    monkeypatch.setattr("hyperood.io.sources.FREE_BYTES", 1_000_000)
     text = (b"C" * 200_000 + b"\n") * 100
     with pytest.raises(ValueError, match="expands to over 400 times"):
         read(name, gzip.compress(text) if name.endswith("gz") else zipped({"a.smi": text}))
