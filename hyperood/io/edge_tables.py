@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from decimal import Decimal
 from itertools import count, groupby, islice
+from typing import Any
 
 import numpy as np
 
@@ -255,7 +256,7 @@ class _EdgeList:
         positions = np.arange(len(self.nodes))
         digits = "".join(self.nodes).isdecimal() and max(map(len, self.nodes)) < 99
         if digits or all(map(is_whole, self.nodes)):  # then 1 and 1.0 are one node
-            numbers = list(map(int if digits else Decimal, self.nodes))
+            numbers: list[Any] = list(map(int if digits else Decimal, self.nodes))
             ranks = {number: rank for rank, number in enumerate(sorted(set(numbers)))}
             positions = np.array([ranks[number] for number in numbers])
         codes = [category(label or 0) for label in self.labels]
