@@ -35,16 +35,27 @@ def nodes(
     label_column: Annotated[
         str | None, Option(metavar="NAME", help="The column of classes, if not the one found.")
     ] = None,
+    weight_column: Annotated[
+        str | None, Option(metavar="NAME", help="The column of edge weights, if not the one found.")
+    ] = None,
+    no_weights: Annotated[bool, Option("--no-weights", help="Count every edge the same.")] = False,
+    groups: Annotated[
+        int | None,
+        Option(metavar="N", min=1, help="Sort the flagged nodes into this many groups."),
+    ] = None,
     device: options.Device = "cpu",
     seed: options.Seed = 0,
 ) -> None:
     """Classify the familiar nodes of one graph, and flag the others.
 
     Each node is judged by its neighbourhood, at --alpha. With --fdr, the unlabelled nodes are
-    judged together instead, which finds more of them if many are unfamiliar.
+    judged together instead, which finds more of them if many are unfamiliar. The labelled
+    nodes decide how the edges are used, and the flagged ones are grouped into candidate classes.
     """
     if (labels is None) == (model is None) or (save and model):
         raise BadParameter("give either --labels, to fit a model that --save can keep, or --model.")
+    if weight_column and no_weights:
+        raise BadParameter("give either --weight-column or --no-weights.")
     import numpy as np
 
     from hyperood.detectors.node import NodeDetector
@@ -58,6 +69,10 @@ def nodes(
     check_table(output)
     check_device(device)
     detector = _load(model, device) if model else NodeDetector(device=device, random_state=seed)
+    if weight_column or no_weights:
+        detector.set_params(weight=weight_column)
+    elif detector.weight != "weight":  # the column that the model was fitted with
+        weight_column = detector.weight
     with progress("Reading"):
         data = read_node_tables(
             edges,
@@ -66,6 +81,8 @@ def nodes(
             id_column=id_column,
             label_column=label_column,
             feature_names=detector.feature_names_ if model else None,
+            weight_column=weight_column,
+            weights=detector.weight is not None,
         )
     check_table(output, len(data.ids))
     with progress("Scoring"):
@@ -87,6 +104,7 @@ def nodes(
         else:
             raise ValueError(f"{model} is an LMN model, which cannot screen; leave out --fdr.")
         chances = detector.class_proba(data)
+        group = detector.group(data, flags, groups and min(groups, int(flags.sum())))
     if save:
         detector.save(save)
     usable = detector.can_flag(fdr or alpha)
@@ -98,6 +116,7 @@ def nodes(
         "score": scores,
         "p_value": p_values,
         "ood": flags if usable else np.full(len(flags), np.nan),
+        "group": np.ma.masked_less(group, 0) + 1,
     }
     write_table(output, [{name: values[data.order] for name, values in columns.items()}])
     outcome = (
@@ -105,7 +124,12 @@ def nodes(
     )
     written = "".join(f" Wrote {path}." for path in (output, save) if path not in (None, Path("-")))
     known = f"{len(names):,} known {'class' if len(names) == 1 else 'classes'}"
-    say(f"Scored {counted(len(flags), 'node')} against {known}: {outcome} at {rate}.{written}")
+    grouped = f", in {counted(group.max() + 1, 'group')}" if flags.any() else ""
+    edge_kind = "Weighted edges" if detector.weighted_ else "Edges"
+    say(
+        f"Scored {counted(len(flags), 'node')} against {known}: {outcome} at {rate}{grouped}. "
+        f"{edge_kind}: {detector.info()['edges']}.{written}"
+    )
 
 
 def _load(path: Path, device: str) -> "OpenSetDetector":

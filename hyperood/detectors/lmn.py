@@ -29,6 +29,7 @@ class LMN(OpenSetDetector):
         epochs: The number of training steps, each on the whole graph.
         learning_rate: Adam's, for the backbone.
         bilevel: False trains the predictor on the training nodes instead.
+        weight: The edge key or attribute with the weights; see `fit`. None ignores weights.
         calibration: The share of the validation nodes that is held out for p-values; 0 gives none.
             Without a `val_mask`, two thirds of the labelled nodes count as validation nodes.
         device: Where the network trains and runs.
@@ -49,6 +50,7 @@ class LMN(OpenSetDetector):
         epochs: int = 100,
         learning_rate: float = 0.02,
         bilevel: bool = True,
+        weight: str | None = "weight",
         calibration: float = 0.5,
         device: str = "cpu",
         random_state: int | None = 0,
@@ -60,6 +62,7 @@ class LMN(OpenSetDetector):
         self.epochs = epochs
         self.learning_rate = learning_rate
         self.bilevel = bilevel
+        self.weight = weight
         self.calibration = calibration
         self.device = device
         self.random_state = random_state
@@ -118,6 +121,9 @@ class LMN(OpenSetDetector):
     @torch.no_grad()
     def _entropy(self, inputs: NetworkInput) -> NDArray[np.float64]:
         return self.network_.scores(inputs, *self.network_(inputs)).numpy(force=True)
+
+    def _edge_facts(self) -> str:
+        return "mixed by the network"
 
     def _scores(self, graph: NodeGraph) -> NDArray[np.float64]:
         return self._entropy(self._inputs(graph))

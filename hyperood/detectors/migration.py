@@ -25,11 +25,26 @@ def _from_format_1(kind: str, params: dict[str, Any], state: dict[str, Any]) -> 
             recipe = {"by_column": True, "manifold": rebuild(manifold)}
             state["schema"] = {"width": len(lift["mean"]), "columns": lift.pop("columns")}
             state["encoder"] = {"recipe": recipe, "scale": lift}
-    elif kind == "NodeDetector":
-        state["scorers"] = [_scorer_of_core(core) for core in state["cores"]]
-    elif kind != "LMN":
+    elif kind in ("NodeDetector", "LMN"):
+        params["weight"], state["weighted"] = None, False
+        if kind == "NodeDetector":
+            params["edges"] = "diffuse"
+            _diffusing_node_detector(state)
+    else:
         scorer = _scorer_of_core(state["core"] | {"n_items": state["n_items"]})
         state.update(scorer=scorer, unreadable=np.zeros(0, np.int64))
+
+
+def _diffusing_node_detector(state: dict[str, Any]) -> None:
+    """Format 1 always diffused, and classified the points that it measured distances between."""
+    weight, bias = state["classifier"]["weight"], state["classifier"]["bias"]
+    classifier = {"terms": [((0.3, 10), weight)], "bias": bias, "reads": (0.5, 4)}
+    state.update(
+        edge_use={"kind": "diffuse", "views": {"neighborhood": 1.0}},
+        scorers=[_scorer_of_core(core) for core in state["cores"]],
+        classifiers=[classifier, classifier],
+        support_weight=0.0,
+    )
 
 
 def _scorer_of_core(core: dict[str, Any]) -> dict[str, Any]:

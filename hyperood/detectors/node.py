@@ -1,6 +1,7 @@
 """The default detector for the nodes of one large graph."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,16 +14,18 @@ from hyperood.detectors.modes import usual_modes
 from hyperood.detectors.open_set import OpenSetDetector
 from hyperood.manifolds import Sphere
 from hyperood.nodes import Classifier, Labels, NodeGraph
+from hyperood.nodes.choice import VIEWS, EdgeUse, check_kind, choose
+from hyperood.nodes.experts import Panel
+from hyperood.nodes.reach import Reach
 from hyperood.scoring import Plan, PoolLearner, Scorer, Screening, Split, View, Views
 from hyperood.scoring.conformal import ood_share
 from hyperood.scoring.measures import usual_measures
-from hyperood.scoring.pool import Smoother
-from hyperood.scoring.screening import check_pool
+from hyperood.scoring.pool import Scores
+from hyperood.scoring.screening import check_pool, screen_rows
 from hyperood.scoring.views import concat
 
 # The most labelled nodes that others are compared with. It keeps the time linear in the graph.
 MAX_BANK = 4096
-_VIEW = "neighborhood"
 _LEARNER = PoolLearner(
     gamma=0.5,
     power=2,
@@ -31,33 +34,49 @@ _LEARNER = PoolLearner(
     lone_weight=0.4,
     separation=(0.2, 0.4),
 )
+# From this many columns on, a new class lies in directions that the known ones leave free.
+_WIDE = 256
+# The classifier's support counts from the first of these standard errors, and fully at the second.
+_EVIDENCE = (2, 4)
 
 
 class NodeDetector(OpenSetDetector):
     """Classifies the nodes of known classes, and flags those of classes that nobody has labelled.
 
-    Each node becomes a point on a sphere: the direction in which its neighbourhood's features
-    differ from the graph's mean. A `Scorer` scores that point against the class prototypes
-    and the nearest labelled nodes, and the scores are diffused over the graph.
+    Cross-validation on the labelled nodes decides how the edges are used: whether features and
+    scores are diffused, whether neighbours are read apart from the node, and whether direction
+    counts. A node's score adds how far it lies from the labelled nodes and the class prototypes,
+    on a sphere, to how little the classifier supports any class.
 
-    Scores and classes use every label. P-values and flags come from a second scorer that treats
+    Scores and classes use every label. P-values and flags come from a second model that treats
     the calibration nodes as unlabelled, so they follow the scores closely but not exactly.
 
     Args:
+        edges: "auto" lets the labels decide. "diffuse", "light", "apart" and "ignore" insist.
+        weight: The edge key or attribute with the weights; see `fit`. None ignores weights.
         calibration: The share of the validation nodes that is held out for p-values; 0 gives none.
             Without a `val_mask`, two thirds of the labelled nodes count as validation nodes.
         device: Where features are diffused and distances computed.
-        random_state: The seed of the split and of `screen`'s landmarks.
+        random_state: The seed of the split, of `screen`'s landmarks and of `group`.
 
     Attributes:
-        scorer_: The `Scorer` behind the scores.
+        edge_use_: The `EdgeUse` that was chosen.
+        scorer_: The `Scorer` of the distances behind the scores.
         tester_: The one behind the p-values.
         split_: The nodes in `tester_`'s bank, and the calibration nodes.
     """
 
     def __init__(
-        self, *, calibration: float = 0.5, device: str = "cpu", random_state: int | None = 0
+        self,
+        *,
+        edges: str = "auto",
+        weight: str | None = "weight",
+        calibration: float = 0.5,
+        device: str = "cpu",
+        random_state: int | None = 0,
     ) -> None:
+        self.edges = edges
+        self.weight = weight
         self.calibration = calibration
         self.device = device
         self.random_state = random_state
@@ -71,78 +90,96 @@ class NodeDetector(OpenSetDetector):
         every node counts as unlabelled, and the p-values are those of `p_values`.
 
         Returns:
-            One entry for each node. `ids` and `nearest` are node numbers.
+            One entry for each node. `ids` and `nearest` are node numbers, from 0.
         """
         graph = self._graph(data)
         check_pool(len(graph), fdr)
-        views, smooth = self._views(graph), _smoother(graph)
         screen = self._screen_new if self._is_new(graph) else self._screen_fitted
         ids, errors = row_ids(0, len(graph)), np.full(len(graph), "", object)
-        return screen(views, smooth, fdr).among(ids, errors)
+        return screen(graph, self._views(graph), fdr).among(ids, errors)
 
     def get_state(self) -> dict[str, Any]:
         """Return what `fit` learned."""
         return super().get_state() | {
-            "classifier": vars(self.classifier_),
+            "edge_use": vars(self.edge_use_),
             "labelled": self.labelled_,
             "split": tuple(self.split_),
             "scorers": [self.scorer_.get_state(), self.tester_.get_state()],
+            "classifiers": [self.classifier_.get_state(), self.test_classifier_.get_state()],
+            "support_weight": self.support_weight_,
             "apart": self.apart_,
         }
 
     @usual_modes()
     def set_state(self, state: dict[str, Any]) -> Self:
         """Restore what `get_state` returned."""
-        self.classifier_, self.labelled_ = Classifier(**state["classifier"]), state["labelled"]
-        self.split_, self.apart_ = Split(*state["split"]), state["apart"]
+        self.edge_use_, self.support_weight_ = EdgeUse(**state["edge_use"]), state["support_weight"]
+        self.labelled_, self.apart_ = state["labelled"], state["apart"]
+        self.split_ = Split(*state["split"])
         self.scorer_, self.tester_ = (self._new_scorer().set_state(s) for s in state["scorers"])
+        self.classifier_, self.test_classifier_ = map(Classifier.from_state, state["classifiers"])
         return super().set_state(state)
 
     def _learn(self, graph: NodeGraph, labels: Labels, seed: int) -> None:
-        views, y, ids = self._views(graph), labels.targets, row_ids(0, len(graph))
+        check_kind(self.edges)
         taught, held = np.concatenate([labels.train, labels.validation]), labels.calibration
+        everything, y = np.append(taught, held), labels.targets
         self.split_, self.labelled_ = Split(taught[:MAX_BANK], held), y >= 0
-        self.scorer_, self.tester_ = (
-            self._new_scorer().fit(
-                views, Plan.of_split(split, np.arange(len(y))), classes=y, ids=ids
-            )
-            for split in (Split(np.append(taught, held)[:MAX_BANK], held[:0]), self.split_)
-        )
-        scores = self.tester_.score(views)[0]
-        self.tester_.calibrate(_smoother(graph)(scores)[held])
-        self.apart_ = _smoother(graph.cut(self.split_.bank))(scores)[held]
-        self.classifier_ = Classifier.fit(views[_VIEW].dense(), graph, labels)
+        cut = graph.cut(self.split_.bank)
 
-    def _screen_fitted(self, views: Views, smooth: Smoother, fdr: float) -> Screening:
-        unlabelled = ~self.labelled_
+        panel = Panel(self.features_.offsets(graph), graph, everything, y[everything], len(taught))
+        self.edge_use_, mix = choose(panel, self.edges, seed)
+        width, blind = panel.points.shape[1], panel.classifier(mix)
+        logistic = width < _WIDE and len(everything) >= 4 * width
+        informed = panel.logistic_classifier(mix) if logistic else panel.classifier(mix, True)
+        self.classifier_, self.test_classifier_ = informed, blind
+        support, cut_support = (_support(blind, panel.points, each) for each in (graph, cut))
+        trust = _trust(mix.support, np.delete(support, taught, 0)) if width >= _WIDE else 0.0
+        del panel  # its points are as large as a view
+
+        views, keys, ids = self._views(graph), np.arange(len(y)), row_ids(0, len(y))
+        self.scorer_, self.tester_ = (
+            self._new_scorer().fit(views, Plan.of_split(split, keys), classes=y, ids=ids)
+            for split in (Split(everything[:MAX_BANK], held[:0]), Split(self.split_.bank, held[:0]))
+        )
+        distances = self.tester_.score(views)[0]
+        spread, unit = (_spread(self._smooth(graph, each)) for each in (distances, support.max(1)))
+        self.support_weight_ = trust * spread / unit if unit else 0.0
+        self.tester_.calibrate(self._fused(graph, distances, support)[held])
+        self.apart_ = self._fused(cut, distances, cut_support)[held]
+
+    def _screen_fitted(self, graph: NodeGraph, views: Views, fdr: float) -> Screening:
+        unlabelled, smooth = ~self.labelled_, partial(self._smooth, graph)
         if not unlabelled.any():
             raise ValueError("Every node is labelled, so there is none to screen.")
-        found = self.tester_.screen_within(views, self.split_, fdr, smooth)
-        alone, nearest = self.scorer_.score(views)
+        alone, nearest = self._judged(graph, views)
+        in_bank = np.isin(np.arange(len(graph)), self.split_.bank)
+        tested = self._judged(graph, views, test=True)[0]
+        tested = self.tester_.learn(views, in_bank, tested, smooth)
+        found = screen_rows(tested, nearest, self.split_, fdr)
         # Labelled nodes beyond MAX_BANK were in the pool too, though they are known to be familiar.
         pooled = len(unlabelled) - sum(map(len, self.split_))
         return replace(
             found,
-            scores=self.scorer_.learn(views, self.labelled_, smooth(alone), smooth),
-            nearest=nearest,
+            scores=self.scorer_.learn(views, self.labelled_, alone, smooth),
             known=self.labelled_,
             flagged=found.flagged & unlabelled,
             ood_share=min(found.ood_share * pooled / unlabelled.sum(), 1.0),
         )
 
-    def _screen_new(self, views: Views, smooth: Smoother, fdr: float) -> Screening:
-        alone, nearest = self.scorer_.score(views)
-        bank = self.scorer_.banks_[_VIEW].view
-        scores = self.scorer_.learn(
-            concat([{_VIEW: bank}, views]),
-            np.arange(len(bank) + len(alone)) < len(bank),
-            np.concatenate([np.zeros(len(bank)), smooth(alone)]),
-            lambda both: np.concatenate([both[: len(bank)], smooth(both[len(bank) :])]),
+    def _screen_new(self, graph: NodeGraph, views: Views, fdr: float) -> Screening:
+        scorer, (alone, nearest) = self.scorer_, self._judged(graph, views)
+        size = len(scorer.bank_ids_)
+        scores = scorer.learn(
+            concat([{name: bank.view for name, bank in scorer.banks_.items()}, views]),
+            np.arange(size + len(alone)) < size,
+            np.concatenate([np.zeros(size), alone]),
+            lambda both: np.concatenate([both[:size], self._smooth(graph, both[size:])]),
         )
-        tester, tested = Scorer().calibrate(self.apart_), smooth(self.tester_.score(views)[0])
+        tester, tested = self._calibrated(graph), self._judged(graph, views, test=True)[0]
         p_values = tester.p_values(tested)
         return Screening(
-            scores=scores[len(bank) :],
+            scores=scores[size:],
             p_values=p_values,
             nearest=nearest,
             known=np.zeros(len(alone), bool),
@@ -159,19 +196,76 @@ class NodeDetector(OpenSetDetector):
             random_state=self.random_state,
         )
 
+    def _graph(self, data: Any) -> NodeGraph:
+        graph = super()._graph(data)
+        if self.edge_use_.directed and graph.has_edges and graph.outgoing is None:
+            raise ValueError(
+                "This model uses the direction of the edges, but here every edge goes both ways. "
+                "Give the directed graph, or fit again on an undirected one."
+            )
+        return graph
+
     def _views(self, graph: NodeGraph) -> Views:
-        return {_VIEW: View(self.features_.directions(graph), Sphere())}
+        return {
+            name: View(self.features_.directions(graph, VIEWS[name]), Sphere(), weight)
+            for name, weight in self.edge_use_.views.items()
+        }
 
-    def _scores(self, graph: NodeGraph) -> NDArray[np.float64]:
-        return _smoother(graph)(self.scorer_.score(self._views(graph))[0])
+    def _smooth(self, graph: NodeGraph, scores: Scores) -> Scores:
+        return graph.diffuse(torch.from_numpy(scores), *self.edge_use_.smoothing).numpy()
 
-    def _p_values(self, graph: NodeGraph) -> NDArray[np.float64]:
-        tester = Scorer().calibrate(self.apart_) if self._is_new(graph) else self.tester_
-        return tester.p_values(_smoother(graph)(self.tester_.score(self._views(graph))[0]))
+    def _judged(
+        self, graph: NodeGraph, views: Views | None = None, test: bool = False
+    ) -> tuple[Scores, NDArray[np.object_]]:
+        """Return (N,) scores, and the number of each node's nearest labelled node."""
+        classifier = self.test_classifier_ if test else self.classifier_
+        scorer, support = self.tester_ if test else self.scorer_, np.zeros((len(graph), 1))
+        if self.support_weight_:
+            support = _support(classifier, classifier.points(self.features_, graph), graph)
+        distances, nearest = scorer.score(views or self._views(graph))
+        return self._fused(graph, distances, support), nearest
+
+    def _fused(self, graph: NodeGraph, distances: Scores, support: NDArray) -> Scores:
+        return self._smooth(graph, distances - self.support_weight_ * support.max(1))
+
+    def _calibrated(self, graph: NodeGraph) -> Scorer:
+        return Scorer().calibrate(self.apart_) if self._is_new(graph) else self.tester_
+
+    def _scores(self, graph: NodeGraph) -> Scores:
+        return self._judged(graph)[0]
+
+    def _p_values(self, graph: NodeGraph) -> Scores:
+        return self._calibrated(graph).p_values(self._judged(graph, test=True)[0])
 
     def _logits(self, graph: NodeGraph) -> Tensor:
-        return self.classifier_.logits(self.features_.directions(graph), graph)
+        classifier = self.classifier_
+        return classifier.logits(classifier.points(self.features_, graph), graph)
+
+    def _edge_facts(self) -> str:
+        return str(self.edge_use_)
+
+    def _group_reaches(self) -> dict[Reach, float]:
+        if self.edge_use_.kind == "diffuse":
+            return super()._group_reaches()
+        return {VIEWS[name]: weight for name, weight in self.edge_use_.views.items()}
 
 
-def _smoother(graph: NodeGraph) -> Smoother:
-    return lambda scores: graph.diffuse(torch.from_numpy(scores)).numpy()
+def _support(classifier: Classifier, points: Tensor, graph: NodeGraph) -> NDArray[np.float64]:
+    return classifier.support(points, graph).double().numpy(force=True)
+
+
+def _trust(held_out: NDArray, others: NDArray) -> float:
+    """From 0 to 1: how clearly labelled nodes have more support, over all classes, than the others.
+
+    They do if the graph holds new classes. If not, low support marks only the classes' borders.
+    """
+    if min(len(held_out), len(others)) < 2:
+        return 0.0
+    ours, theirs = held_out.sum(1), others.sum(1)
+    error = np.sqrt(ours.var() / len(ours) + theirs.var() / len(theirs))
+    return float(np.interp((ours.mean() - theirs.mean()) / (error or np.inf), _EVIDENCE, (0, 1)))
+
+
+def _spread(scores: Scores) -> float:
+    """The width of the middle four fifths, which a few extreme nodes cannot move."""
+    return float(np.ptp(np.quantile(scores, (0.1, 0.9))))

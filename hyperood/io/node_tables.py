@@ -1,5 +1,6 @@
 """One large graph from an edge list, a feature table and a label table, joined by node ids."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,6 +29,8 @@ from hyperood.io.vector_files import row_number_columns
 _ID_NAMES = ("id", "node", "node id", "node name", "vertex", "vertex id")
 _LABEL_NAMES = ("label", "class", "category", "target")
 _EDGE_NAMES = ("source", "src", "from", "node1", "from node id")
+_WEIGHT_NAMES = ("weight", "weights", "edge weight", "w")
+_MAYBE_WEIGHT = re.compile("weight|count|amount|score|value|strength|similarity|confidence")
 _NO_LABEL = ("unknown", "unlabeled", "unlabelled")
 
 
@@ -41,6 +44,7 @@ class NodeTables:
         ids: (N,) object array of str.
         order: (N,) The nodes in the order in which the files name them.
         edge_index: (2, E) node numbers.
+        edge_weight: (E,), or None.
         x: (N, F) features, or None.
         feature_names: The F column names, or None.
         y: (N,) positions in `class_names`, or -1 for a node without a label.
@@ -50,6 +54,7 @@ class NodeTables:
     ids: NDArray[np.object_]
     order: NDArray[np.int64]
     edge_index: NDArray[np.int64]
+    edge_weight: NDArray[np.float64] | None
     x: NDArray[np.float64] | None
     feature_names: list[str] | None
     y: NDArray[np.int64]
@@ -69,6 +74,8 @@ def read_node_tables(
     id_column: str | None = None,
     label_column: str | None = None,
     feature_names: Sequence[str] | None = None,
+    weight_column: str | None = None,
+    weights: bool = True,
 ) -> NodeTables:
     """Join the tables. Each may be delimited text, an Excel workbook or Parquet.
 
@@ -79,6 +86,9 @@ def read_node_tables(
         id_column: The column of ids in `features` and `labels`, by name or by number from 1.
         label_column: The column of classes.
         feature_names: The columns to read as features, in order; by default all numeric ones.
+        weight_column: The column of weights in `edges`. By default it is the one named like
+            `weight`, or the third of three without a header.
+        weights: False reads no weights.
 
     Raises:
         ValueError: With the file and line of an unknown or repeated id, or of a bad number.
@@ -88,7 +98,7 @@ def read_node_tables(
     if features is not None:
         taken = label_column if labels == features else None
         nodes, x, names = _read_features(features, id_column, taken, feature_names)
-    edge_index = _read_edges(edges, nodes, features)
+    edge_index, edge_weight = _read_edges(edges, nodes, features, weight_column, weights)
     labelled = (
         {} if labels is None else _read_labels(labels, nodes, features, id_column, label_column)
     )
@@ -99,7 +109,9 @@ def read_node_tables(
     by_id = ids.argsort()
     order = by_id.argsort()
     x = None if x is None else x[by_id]
-    return NodeTables(ids[by_id], order, order[edge_index], x, names, y[by_id], class_names)
+    return NodeTables(
+        ids[by_id], order, order[edge_index], edge_weight, x, names, y[by_id], class_names
+    )
 
 
 def _read_features(
@@ -144,17 +156,57 @@ def _feature_columns(table: Table, key: int, label_column: str | None) -> list[i
     return [column for column in free if column not in words]
 
 
-def _read_edges(path: PathLike, nodes: dict[str, int], known: PathLike | None) -> NDArray[np.int64]:
+def _read_edges(
+    path: PathLike,
+    nodes: dict[str, int],
+    known: PathLike | None,
+    weight_column: str | None,
+    weighted: bool,
+) -> tuple[NDArray[np.int64], NDArray[np.float64] | None]:
     table = read_table(path, header_names=_EDGE_NAMES)
     ends = edge_columns(table, expected=True) or ((0, 1) if table.width == 2 else None)
     if ends is None:
         raise table.source.error(f"name two columns source and target; {table.describe()}")
-    if table.names and (weight := table.find(("weight",))) is not None:
-        _warn(table, f"left out {table.label(weight)}: every edge counts the same")
     _skip_unfamiliar_header(table, ends, nodes)
+    weight = _weight_column(table, ends, weight_column) if weighted else None
     table.rows = edge_rows(table, ends, table.rows)
-    columns, _ = table.read(ends)
-    return np.array([_numbered(table, ids, nodes, known) for ids in columns], np.int64)
+    columns, values = table.read(ends, [] if weight is None else [weight])
+    edge_index = np.array([_numbered(table, ids, nodes, known) for ids in columns], np.int64)
+    if weight is None:
+        return edge_index, None
+    if len(negative := np.flatnonzero(values < 0)):
+        raise table.source.error(
+            f"the weight {values[negative[0], 0]:g} under {table.label(weight)} is negative; "
+            "weights must be at least 0, or be ignored with --no-weights",
+            table.lines[negative[0]],
+        )
+    return edge_index, values[:, 0]
+
+
+def _weight_column(table: Table, ends: Sequence[int], given: str | None) -> int | None:
+    """Return the column of weights, and name any other that might be one."""
+    others = [column for column in table.columns if column not in ends]
+    if given is not None:
+        if (column := table.column(given)) in ends:
+            raise table.source.error(f"{table.label(column)} holds nodes, and not weights")
+        return column
+    if table.names is None and any("'weight':" in v for c in others for v in table.values(c)):
+        raise table.source.error(
+            "its weights are inside Python dicts; save it with NetworkX's write_weighted_edgelist, "
+            "or ignore them with --no-weights"
+        )
+    named = [c for c in others if plain(table.name(c)) in map(plain, _WEIGHT_NAMES)]
+    if named:
+        return table.only(named, "the weight", "choose one with --weight-column")
+    numeric = [column for column in others if table.is_numeric(column)]
+    if table.names is None and numeric == others == [2]:
+        _warn(table, "took column 3 for the edges' weights; --no-weights ignores it")
+        return 2
+    if maybe := [
+        c for c in numeric if not table.names or _MAYBE_WEIGHT.search(plain(table.name(c)))
+    ]:
+        _warn(table, f"left out {table.label(maybe[0])}; --weight-column would weigh edges by it")
+    return None
 
 
 def _read_labels(

@@ -1,58 +1,52 @@
-"""A classifier of the known classes: logistic regression, then diffusion of its logits."""
+"""A classifier of the known classes: linear maps of the nodes' points, each spread over edges."""
 
 from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
-import torch
-from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
+from hyperood.nodes.features import FeatureMap
 from hyperood.nodes.graph import NodeGraph
-from hyperood.nodes.labels import Labels
-
-_MAX_EXAMPLES = 16_384
-# The inverse of the penalty on the weights, for points of length 1.
-_SLACK = 10.0
-# Diffusion blurs the logits, so they are scaled by the one of these that suits held-out nodes.
-_SHARPNESS = np.geomspace(0.5, 4, 13).tolist()
+from hyperood.nodes.reach import Reach
 
 
 @dataclass(frozen=True, eq=False)
 class Classifier:
-    """A linear map from d coordinates to the logits of C classes: (d, C) and (C,)."""
+    """Logits of C classes: the sum over some reaches of `diffuse(points @ weight)`, plus a bias.
 
-    weight: Tensor
+    Attributes:
+        weights: For each reach, a (d, C) matrix.
+        bias: (C,).
+        reads: None if the points are the nodes' own `offsets`, or else the reach of the
+            `directions` that stand in for them.
+    """
+
+    weights: dict[Reach, Tensor]
     bias: Tensor
+    reads: Reach | None = None
 
-    @classmethod
-    def fit(cls, points: Tensor, graph: NodeGraph, labels: Labels) -> "Classifier":
-        """Learn from all labelled nodes, given the (N, d) points of `graph`."""
-        taught, held = np.concatenate([labels.train, labels.validation]), labels.calibration
-        model, sharpness = cls._regress(points, labels, taught), 1.0
-        if len(held):
-            logits = model.logits(points, graph)[held].cpu()
-            truth = torch.from_numpy(labels.targets[held])
-            sharpness = min(_SHARPNESS, key=lambda s: cross_entropy(s * logits, truth).item())
-            if len(taught) < _MAX_EXAMPLES:
-                model = cls._regress(points, labels, np.concatenate([taught, held]))
-        return cls(sharpness * model.weight, sharpness * model.bias)
+    def points(self, features: FeatureMap, graph: NodeGraph) -> Tensor:
+        """Return the (N, d) points that this classifier reads."""
+        return features.directions(graph, self.reads) if self.reads else features.offsets(graph)
+
+    def support(self, points: Tensor, graph: NodeGraph) -> Tensor:
+        """Return (N, C) logits without the bias. A node that is like no class has no high one."""
+        total = points.new_zeros(len(points), len(self.bias))
+        for reach, weight in self.weights.items():
+            total += graph.diffuse(points @ weight.to(points.device), *reach)
+        return total
 
     def logits(self, points: Tensor, graph: NodeGraph) -> Tensor:
         """Return (N, C) logits for the (N, d) points of `graph`."""
-        own = points @ self.weight.to(points.device) + self.bias.to(points.device)
-        return graph.diffuse(own, restart=0.3)
+        return self.support(points, graph) + self.bias.to(points.device)
+
+    def get_state(self) -> dict[str, Any]:
+        """Return the classifier as JSON values and arrays."""
+        terms = [(tuple(reach), weight) for reach, weight in self.weights.items()]
+        return {"terms": terms, "bias": self.bias, "reads": self.reads and tuple(self.reads)}
 
     @classmethod
-    def _regress(cls, points: Tensor, labels: Labels, nodes: NDArray[np.int64]) -> "Classifier":
-        from sklearn.linear_model import LogisticRegression
-
-        if len(labels.classes) == 1:
-            return cls(torch.zeros(points.shape[1], 1), torch.zeros(1))
-        nodes = nodes[:_MAX_EXAMPLES]
-        x, y = points[nodes].cpu().double().numpy(), labels.targets[nodes]
-        model = LogisticRegression(C=_SLACK, max_iter=1000).fit(x, y)
-        weight, bias = model.coef_.T, model.intercept_
-        if len(labels.classes) == 2:  # scikit-learn gives only the second logit less the first
-            weight, bias = weight * [-0.5, 0.5], bias * [-0.5, 0.5]
-        return cls(torch.from_numpy(weight).float(), torch.from_numpy(bias).float())
+    def from_state(cls, state: dict[str, Any]) -> "Classifier":
+        """Rebuild the classifier that gave `state`."""
+        weights = {Reach(*reach): weight for reach, weight in state["terms"]}
+        return cls(weights, state["bias"], state["reads"] and Reach(*state["reads"]))

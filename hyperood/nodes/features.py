@@ -11,7 +11,7 @@ from torch.nn.functional import normalize
 
 from hyperood.nn.propagation import propagate
 from hyperood.nodes.graph import Features, NodeGraph
-from hyperood.nodes.reach import NEIGHBORHOOD, Reach
+from hyperood.nodes.reach import NEIGHBORHOOD, OWN, Reach
 
 # Wider features are hashed down to the widest of these at which all nodes fit in _VALUES numbers.
 _WIDTHS = (256, 4096)
@@ -110,6 +110,18 @@ class FeatureMap:
 
         No columns are dropped, as an SVD would: a new class shows most in those that are rare.
         """
+        points = self._centered(graph, reach)
+        return normalize(points, out=points)
+
+    def offsets(self, graph: NodeGraph) -> Tensor:
+        """Return (N, width + 1) how each node differs from the mean node, at most 1 long.
+
+        Unlike `directions`, they leave a node with no features near 0, where it says little.
+        """
+        points = self._centered(graph, OWN)
+        return normalize(points, eps=1.0, out=points)
+
+    def _centered(self, graph: NodeGraph, reach: Reach) -> Tensor:
         x = self.transform(graph)
         x = x if isinstance(x, np.ndarray) else x.tocsc()
         points = torch.empty(len(graph), len(self.center) + 1, device=graph.device)
@@ -120,7 +132,7 @@ class FeatureMap:
             points[:, columns] = graph.diffuse(block.to(graph.device), *reach)
         # A constant coordinate keeps the length of a few measurements; among many it fades.
         points[:, -1] = 1 if self.kind == "measurements" else 1e-6
-        return normalize(points, out=points)
+        return points
 
 
 def _is_constant(x: Features) -> bool:

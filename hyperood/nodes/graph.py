@@ -49,8 +49,8 @@ class NodeGraph:
         Args:
             data: A PyG `Data`, or anything with its attributes.
             device: Where values are diffused.
-            weight: The attribute with (E,) edge weights. "weight" means `edge_weight` or else
-                `weight`, if there is one. None ignores weights.
+            weight: The attribute with (E,) edge weights. `edge_weight` stands in for it, and
+                "weight" may be absent. None ignores weights.
 
         Raises:
             ValueError: If a feature is not finite, an edge's end is not a node, or a weight is
@@ -92,6 +92,11 @@ class NodeGraph:
     def device(self) -> torch.device:
         """Where the edges are."""
         return self.adjacency.edge_ptr.device
+
+    @property
+    def has_edges(self) -> bool:
+        """Whether any two nodes are joined."""
+        return len(self.adjacency.neighbors) > len(self)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -194,15 +199,13 @@ def as_array(values: Any) -> NDArray:
 def _find_weights(data: Any, name: str | None, count: int) -> NDArray | None:
     if name is None:
         return None
-    if name != "weight":
-        if getattr(data, name, None) is None:
-            raise ValueError(f"The graph has no edge weights named {name!r}.")
-        return as_array(getattr(data, name))
-    if getattr(data, "edge_weight", None) is not None:
-        return as_array(data.edge_weight)
-    found = as_array(getattr(data, name, None))
+    named, usual = getattr(data, name, None), getattr(data, "edge_weight", None)
     # PyG's from_networkx calls edge weights `weight`, but so it does a key of the nodes or graph.
-    return found if found.shape[:1] == (count,) else None
+    if name == "weight" and (usual is not None or as_array(named).shape[:1] != (count,)):
+        return None if usual is None else as_array(usual)
+    if named is None and usual is None and count:
+        raise ValueError(f"The graph has no edge weights named {name!r}.")
+    return as_array(usual if named is None else named) if count else None
 
 
 def _count_nodes(data: Any, edges: NDArray) -> int:

@@ -22,7 +22,6 @@ class NetworkData:
     """The N nodes of a NetworkX graph, in its own order, under the names of a PyG `Data`.
 
     Attributes:
-        ids: (N,) object array of str.
         edge_index: (2, E) node numbers. An undirected edge is there in both directions.
         edge_weight: (E,), or None.
         x: (N, F) the values under `feature_names`, side by side, or None.
@@ -31,7 +30,6 @@ class NetworkData:
         class_names: What each class number stands for, or None if the labels were whole numbers.
     """
 
-    ids: NDArray[np.object_]
     edge_index: NDArray[np.int64]
     edge_weight: NDArray[np.float64] | None
     x: NDArray[np.float64] | None
@@ -79,7 +77,6 @@ def read_network(
         ends = np.hstack([ends, ends[::-1]])
         weights = None if weights is None else np.tile(weights, 2)
     return NetworkData(
-        ids=np.array(list(map(str, nodes)), object),
         edge_index=ends,
         edge_weight=weights,
         x=np.hstack([_feature(nodes, key) for key in keys]) if keys and nodes else None,

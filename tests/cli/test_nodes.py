@@ -35,12 +35,24 @@ def table(capsys, *arguments):
 @pytest.mark.parametrize("rate", [[], ["--fdr", "0.1"]])
 def test_it_names_known_nodes_and_flags_the_others(capsys, rate):
     rows, summary = table(capsys, *FIT, *rate)
-    assert list(rows[0]) == ["id", "class", "confidence", "score", "p_value", "ood"]
+    assert list(rows[0]) == ["id", "class", "confidence", "score", "p_value", "ood", "group"]
     assert [row["id"] for row in rows] == ["'=1+1", *NAMES[1:]]
     assert {row["class"] for row in rows[::3]} == {"cat"}
     flags = np.array([int(row["ood"]) for row in rows])
     assert flags[KINDS == 2].all() and flags[KINDS < 2].mean() < 0.15
     assert f"240 nodes against 2 known classes: {flags.sum()} flagged" in summary
+    assert "Edges: features and scores diffused." in summary
+    assert {row["group"] for row in rows[2::3]} == {"1"}
+    assert [bool(row["group"]) for row in rows] == flags.tolist()
+
+
+def test_edges_of_weight_zero_change_nothing_and_a_model_remembers_their_column(capsys):
+    plain, real = table(capsys, *FIT)[0], zip(NAMES, NAMES[3:], [2] * SIZE, strict=False)
+    idle = zip(NAMES, NAMES[1:], [0] * SIZE, strict=False)
+    write("edges.csv", ("source", "target", "calls"), *real, *idle)
+    assert table(capsys, *FIT, "--weight-column", "calls", "--save", "model")[0] == plain
+    assert table(capsys, *FIT[:4], "--model", "model")[0] == plain
+    assert table(capsys, *FIT[:4], "--model", "model", "--no-weights")[0] != plain
 
 
 def test_a_saved_model_finds_its_rows_and_columns_in_any_order(capsys):

@@ -1,9 +1,11 @@
+import networkx as nx
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import adjusted_rand_score
 from torch_geometric.data import Batch, Data
 
 from benchmarks.nodes.datasets import accuracy, auroc, synthetic
@@ -96,6 +98,103 @@ def test_loops_repeats_and_one_way_edges_change_nothing(fitted):
     assert_array_equal(outputs(fitted, changed(edge_index=untidy)), outputs(fitted))
 
 
+def test_edges_of_weight_zero_change_nothing_and_light_ones_little(fitted):
+    noise = torch.randint(800, (2, 30_000), generator=torch.Generator().manual_seed(0))
+    real = torch.arange(DATA.num_edges + 30_000) < DATA.num_edges
+    noisy = changed(edge_index=torch.cat([DATA.edge_index, noise], 1), edge_weight=3.0 * real)
+    assert_array_equal(outputs(clone(fitted).fit(noisy), noisy), outputs(fitted))
+    noisy.edge_weight += 1e-6
+    assert_allclose(fitted.class_proba(noisy), fitted.class_proba(DATA), atol=1e-3)
+    blind = clone(fitted).set_params(weight=None).fit(noisy)
+    assert accuracy(DATA, blind.class_proba(noisy)) < accuracy(DATA, fitted.class_proba(noisy)) - 3
+
+
+def test_a_networkx_graph_gives_the_results_of_its_tensors(fitted):
+    data, graph = changed(train_mask=torch.from_numpy(LABELLED), val_mask=None), nx.Graph()
+    data.edge_weight = data.edge_index.sum(0) % 5
+    graph.add_nodes_from((f"n{node}", {"x": x}) for node, x in enumerate(data.x))
+    edges = zip(*data.edge_index.tolist(), data.edge_weight.tolist(), strict=True)
+    graph.add_weighted_edges_from((f"n{u}", f"n{v}", w) for u, v, w in edges)
+    labels = {f"n{node}": "abc"[data.y[node]] for node in np.flatnonzero(LABELLED)}
+    detector = clone(fitted).fit(graph, labels)
+    assert_array_equal(outputs(detector, graph), outputs(clone(fitted).fit(data), data))
+    assert detector.info()["classes"] == "a, b, c" and detector.info()["edge weights"] == "yes"
+    with pytest.raises(ValueError, match="Say where the classes are"):
+        detector.fit(graph)
+    with pytest.raises(ValueError, match="for a NetworkX graph"):
+        detector.fit(data, labels)
+
+
+def test_flagged_nodes_are_grouped_by_their_new_classes(fitted):
+    groups = fitted.group(DATA, ~FAMILIAR)
+    assert (groups[FAMILIAR] == -1).all()
+    assert adjusted_rand_score(DATA.y[~FAMILIAR], groups[~FAMILIAR]) > 0.8
+    assert set(fitted.group(DATA, DATA.y == 4)) == {-1, 0}
+    sizes = np.bincount(fitted.group(DATA, n_groups=5) + 1)[1:]
+    assert len(sizes) == 5 and (np.diff(sizes) <= 0).all()
+    assert sizes.sum() == fitted.predict(DATA).sum()
+    assert (fitted.group(DATA, np.zeros(800)) == -1).all()
+    with pytest.raises(ValueError, match="one True or False"):
+        fitted.group(DATA, [3, 4])
+
+
+def linked(partner, features=96, both_ways=True):
+    """`synthetic`'s nodes, each with edges to random nodes of the class `partner(own class)`."""
+    data, generator = synthetic(800, 8000, features, 5), torch.Generator().manual_seed(0)
+    near, far = torch.randint(800, (2, 3000), generator=generator)
+    edges = torch.stack([near, far - data.y[far] + partner(data.y[near], data.y[far]) % 5])
+    data.edge_index = torch.cat([edges, edges.flip(0)], 1) if both_ways else edges
+    return data
+
+
+@pytest.mark.parametrize(
+    ("partner", "both_ways", "said"),
+    [
+        (lambda near, far: near, False, "features and scores diffused"),
+        (lambda near, far: far, False, "not used"),
+        (lambda near, far: near + 1, True, "neighbours' features kept apart from a node's own"),
+        (lambda near, far: 4 - near, True, "neighbours' features kept apart from a node's own"),
+        (lambda near, far: near + 1, False, "kept apart from a node's own, with direction"),
+    ],
+    ids=["alike", "random", "unlike", "partly alike", "directed"],
+)
+def test_the_labels_choose_a_use_of_the_edges_that_is_as_good_as_any(partner, both_ways, said):
+    data = linked(partner, both_ways=both_ways)
+    detector = NodeDetector().fit(data)
+    assert detector.info()["edges"].endswith(said)
+    for edges in ("diffuse", "ignore"):
+        other = NodeDetector(edges=edges).fit(data)
+        for measure, method in ((auroc, "decision_function"), (accuracy, "class_proba")):
+            ours, theirs = (measure(data, getattr(d, method)(data)) for d in (detector, other))
+            assert ours > theirs - 1.5
+
+
+def test_a_model_that_uses_direction_keeps_it_and_needs_it(tmp_path):
+    data = linked(lambda near, far: near + 1, both_ways=False)
+    detector = NodeDetector().fit(data)
+    detector.save(tmp_path / "model")
+    assert_array_equal(outputs(load(tmp_path / "model"), data), outputs(detector, data))
+    with pytest.raises(ValueError, match="every edge goes both ways"):
+        detector.predict(DATA)
+
+
+def test_with_many_features_the_classifier_counts_and_calibration_labels_still_do_not():
+    data = linked(lambda near, far: near + (near == far), features=300)
+    detector = NodeDetector().fit(data)
+    assert detector.support_weight_ > 0 and auroc(data, detector.decision_function(data)) > 95
+    data.y = data.y.clone()
+    data.y[detector.split_.calibration] = 0
+    assert_array_equal(NodeDetector().fit(data).p_values(data), detector.p_values(data))
+
+
+def test_one_class_can_also_refuse_the_edges():
+    for partner, kind in ((lambda near, far: near, "diffuse"), (lambda near, far: far, "ignore")):
+        data = linked(partner)
+        data.x[:, :48] += (data.y == 0)[:, None] / 3
+        data.train_mask, data.val_mask = data.train_mask & (data.y == 0), None
+        assert NodeDetector().fit(data).edge_use_.kind == kind
+
+
 def test_a_graph_without_edges_and_a_lone_node_are_scored(fitted):
     none = torch.zeros(2, 0, dtype=torch.int64)
     for data in (changed(edge_index=none), Data(DATA.x[:1], none)):
@@ -143,6 +242,11 @@ def test_one_measurement_and_one_class_are_enough():
     assert_array_equal(detector.class_proba(data), np.ones((800, 1)))
     with pytest.raises(ValueError, match="two classes"):
         LMN().fit(data)
+
+
+def test_an_unknown_use_of_edges_is_refused():
+    with pytest.raises(ValueError, match="edges must be one of auto, diffuse"):
+        NodeDetector(edges="all").fit(DATA)
 
 
 def test_two_labels_give_scores():

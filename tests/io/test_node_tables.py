@@ -48,7 +48,8 @@ def test_forms_of_the_same_graph(read, texts):
     ("texts", "message"),
     [
         ({"edges": "citing,cited\nb,a\na,c\n"}, "took 'citing', 'cited' for the header"),
-        ({"edges": "source,target,weight\nb,a,2\na,c,1\n"}, "left out 'weight'"),
+        ({"edges": "source,target,amount\nb,a,2\na,c,1\n"}, "left out 'amount'; --weight-col"),
+        ({"edges": "b a 2\na c 1\n"}, "took column 3 for the edges' weights"),
         ({"features": "id,f,g,note\nb,1,2,w\na,3,4,v\nc,5,6,\nd,7,8,u\n"}, "left out 'note'"),
         ({"labels": "id,label\na,x\nb,y\nc,-1\nd,NA\n"}, "took '-1' and 'NA'"),
     ],
@@ -56,6 +57,27 @@ def test_forms_of_the_same_graph(read, texts):
 def test_what_is_left_out_is_named(read, texts, message):
     with pytest.warns(UserWarning, match=message):
         check(read(**texts))
+
+
+def test_weights_come_from_the_column_of_that_name_or_from_the_one_asked_for(read):
+    edges = "Weight,source,target,amount\n2,b,a,7\n0,a,c,0.5\n"
+    assert read(edges=edges).edge_weight.tolist() == [2, 0]
+    assert read({"weight_column": "amount"}, edges=edges).edge_weight.tolist() == [7, 0.5]
+    assert read({"weights": False}, edges=edges).edge_weight is None
+
+
+@pytest.mark.parametrize(
+    ("edges", "message"),
+    [
+        ("source,target,weight\nb,a,2\n\na,c,-1\n", "line 4.*-1 under 'weight' is negative"),
+        ("source,target,weight\nb,a,2\na,c,\n", "line 3.*under 'weight'"),
+        ("source,target,weight\nb,a,NaN\na,c,1\n", "line 2.*under 'weight'"),
+        ("b a {'weight': 2}\na c {'weight': 1}\n", "inside Python dicts"),
+    ],
+)
+def test_a_bad_weight_names_its_line(read, edges, message):
+    with pytest.raises(ValueError, match=message):
+        read(edges=edges)
 
 
 def test_minus_one_is_a_class_beside_one_alone(read):
