@@ -1,6 +1,8 @@
-"""The citation graphs with some classes left out, and a synthetic graph of any size.
+"""Graphs with some classes left out, and a synthetic graph of any size.
 
-The data folder holds PyG's `planetoid/` and OGB's `ogb/`. A set that is missing is downloaded.
+The data folder holds PyG's `planetoid/` and OGB's `ogb/`, where a missing set is downloaded. Its
+`nodes/NAME.npz` hold `labels`, and the CSR arrays `adj_data`, `adj_indices`, `adj_indptr` and
+`adj_shape` of the edges, with the same four as `attr_*` for the features.
 """
 
 import sys
@@ -9,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
 from torch_geometric.data import Data
 from torch_geometric.datasets import Planetoid
@@ -17,19 +20,36 @@ from torch_geometric.utils import index_to_mask, to_undirected
 from hyperood.scoring.metrics import evaluate
 
 PLANETOID = ("Cora", "CiteSeer", "PubMed")
-ARXIV = "ogbn-arxiv"
+ARXIV, PHOTO, RANDOM = "ogbn-arxiv", "Amazon Photo", "Cora, random edges"
+# Graphs whose linked nodes seldom share a class.
+LOW_HOMOPHILY = ("cornell", "wisconsin", "actor", "chameleon_filtered", RANDOM)
 # The slides' choice comes first. PubMed has three classes, so its last choice leaves out two.
 LEFT_OUT = {
     "Cora": [(4, 5, 6), (0, 1, 2), (3,), (1, 3, 5)],
     "CiteSeer": [(4, 5), (0, 1), (2, 3), (1, 4)],
     "PubMed": [(2,), (0,), (1,), (0, 2)],
     ARXIV: [tuple(range(25, 40))],
+    PHOTO: [(0, 1, 2, 3), (4, 5, 6, 7), (1, 6)],
+    **{name: [(0, 1), (3, 4), (0, 4), (2,)] for name in LOW_HOMOPHILY},
 }
+LEFT_OUT[RANDOM] = LEFT_OUT["Cora"]
 
 
-def open_set(root: Path, name: str, choice: int = 0) -> Data:
-    """Return a graph whose left-out classes, marked `ood`, are in neither training mask."""
-    data = _load(root, name).clone()
+def open_set(root: Path, name: str, choice: int = 0, seed: int = 0) -> Data:
+    """Return a graph whose left-out classes, marked `ood`, are in neither training mask.
+
+    `seed` draws the random edges, and the split of a graph that has no public one.
+    """
+    data = _load(root, "Cora" if name == RANDOM else name).clone()
+    generator = torch.Generator().manual_seed(seed)
+    if name == RANDOM:
+        ends = torch.randint(data.num_nodes, (2, data.num_edges // 2), generator=generator)
+        data.edge_index = to_undirected(ends)
+    if "train_mask" not in data:
+        train, labelled = (0.1, 0.2) if name == PHOTO else (0.4, 0.6)
+        place = torch.randperm(data.num_nodes, generator=generator) / data.num_nodes
+        data.train_mask, data.test_mask = place < train, place >= labelled
+        data.val_mask = ~data.train_mask & ~data.test_mask
     data.ood = torch.isin(data.y, torch.tensor(LEFT_OUT[name][choice]))
     data.train_mask &= ~data.ood
     data.val_mask &= ~data.ood
@@ -102,7 +122,22 @@ def percent(flags: np.ndarray | Tensor) -> float:
 
 @cache
 def _load(root: Path, name: str) -> Data:
-    return _load_arxiv(root / "ogb") if name == ARXIV else Planetoid(root / "planetoid", name)[0]
+    if name == ARXIV:
+        return _load_arxiv(root / "ogb")
+    if name in PLANETOID:
+        return Planetoid(root / "planetoid", name)[0]
+    stem = "amazon_electronics_photo" if name == PHOTO else name
+    with np.load(root / "nodes" / f"{stem}.npz") as file:
+        edges, x = (
+            csr_array(
+                tuple(file[f"{kind}_{part}"] for part in ("data", "indices", "indptr")),
+                file[f"{kind}_shape"],
+            )
+            for kind in ("adj", "attr")
+        )
+        y = torch.from_numpy(file["labels"]).long()
+    edge_index = to_undirected(torch.from_numpy(np.array(edges.nonzero())).long())
+    return Data(torch.from_numpy(x.toarray()).float(), edge_index, y=y)
 
 
 def _load_arxiv(root: Path) -> Data:

@@ -4,6 +4,11 @@ import warnings
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_rand_score
+from torch_geometric.data import Data
+
 from benchmarks.nodes.baselines import yardsticks
 from benchmarks.nodes.datasets import LEFT_OUT, accuracy, auroc, halves, open_set, percent, thinned
 from benchmarks.store import Results
@@ -28,7 +33,7 @@ def run_detector(root: Path, results: Results, sets: list[str], seeds: int, devi
 def _measure(
     root: Path, name: str, setting: str, choice: int, seed: int, device: str
 ) -> dict[str, float]:
-    data = open_set(root, name, choice)
+    data = open_set(root, name, choice, seed)
     data = thinned(data, seed) if setting == "thinned" else data
     fitted, data = halves(data, seed) if setting == "new graph" else (data, data)
     detector = NodeDetector(device=device, random_state=seed).fit(fitted)
@@ -48,7 +53,22 @@ def _measure(
     if setting != "new graph":
         values |= {f"{k}_yardstick": auroc(data, v) for k, v in yardsticks(data, seed).items()}
     if setting == "slides":
+        values |= _groups(detector, data, seed)
         data.val_mask = None
         few = NodeDetector(calibration=0, device=device, random_state=seed).fit(data)
         values["accuracy_without_validation"] = accuracy(data, few.class_proba(data))
     return values
+
+
+def _groups(detector: NodeDetector, data: Data, seed: int) -> dict[str, float]:
+    """Return adjusted Rand indices against the true classes of all flagged nodes, in percent."""
+    flagged, count = np.flatnonzero(detector.predict(data)), len(data.y[data.ood].unique())
+    if len(flagged) < count:
+        return {}
+    found = {
+        "groups": detector.group(data)[flagged],
+        "groups_told": detector.group(data, n_groups=count)[flagged],
+        "kmeans": KMeans(count, n_init=3, random_state=seed).fit_predict(data.x[flagged].numpy()),
+    }
+    indices = {name: 100 * adjusted_rand_score(data.y[flagged], g) for name, g in found.items()}
+    return indices | {"n_groups": found["groups"].max() + 1}

@@ -115,7 +115,7 @@ def chosen_edges(data: Data, strategy: str, seed: int) -> Tensor:
 
 def _store_trial(root: Path, results: Results, key: dict[str, Any], **options: Any) -> None:
     def trial() -> dict[str, Any]:
-        data = open_set(root, key["set"])
+        data = open_set(root, key["set"], seed=key["seed"])
         data = thinned(data, key["seed"]) if key["thinned"] else data
         return measure(data, key["method"], key["seed"], **options)
 

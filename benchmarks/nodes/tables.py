@@ -1,16 +1,17 @@
-"""Turn the stored results into the tables and figures of docs/nodes.md."""
+"""Turn the stored results into the tables and figures of docs/nodes-method.md."""
 
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from benchmarks.nodes.baselines import BASELINES
-from benchmarks.nodes.datasets import ARXIV, LEFT_OUT, PLANETOID
+from benchmarks.nodes.datasets import ARXIV, LEFT_OUT, PHOTO, PLANETOID
 from benchmarks.nodes.networks import STRATEGIES, STUDIED
 from benchmarks.store import Results, provenance
 from benchmarks.tables import mean_spread, table
 
 SETS = (*PLANETOID, ARXIV)
+DETECTOR_SETS = (*PLANETOID, PHOTO)
 SLIDES = {
     "auroc": {"LMN": (80.5, 78.5, 68.7, 60.4), "GCNII": (78.0, 72.4, 65.2, 56.3)},
     "accuracy": {"LMN": (89.7, 71.1, 93.4, 54.1), "GCNII": (88.7, 69.4, 93.0, 51.6)},
@@ -41,7 +42,8 @@ def write_all(detector: Results, networks: Results, speed: Results, images: Path
 
 
 def _cells(results: Results, value: str, sets: tuple[str, ...], **wanted: object) -> list[str]:
-    return [mean_spread(row[value] for row in results.rows(set=name, **wanted)) for name in sets]
+    found = (results.rows(set=name, **wanted) for name in sets)
+    return [mean_spread(row[value] for row in rows if value in row) for rows in found]
 
 
 def _write(name: str, text: str, *sources: Results) -> None:
@@ -59,27 +61,38 @@ def _write_detector(results: Results, networks: Results) -> None:
         "Accuracy, trained on validation labels too": "accuracy",
         "Accuracy, training labels only": "accuracy_without_validation",
     }
-    results.write_table(table(["Percent", *SETS], rows(values | RATES, "slides", SETS)))
+    sets = (*DETECTOR_SETS, ARXIV)
+    results.write_table(table(["Percent", *sets], rows(values | RATES, "slides", sets)))
 
-    energy = _cells(networks, "energy_auroc", PLANETOID, method="APPNP", thinned=True)
+    values = {
+        "Groups found": "n_groups",
+        "Their adjusted Rand index, percent": "groups",
+        "The same, told the number of left-out classes": "groups_told",
+        "k-means on the raw features, told that number": "kmeans",
+    }
+    several = tuple(name for name in DETECTOR_SETS if len(LEFT_OUT[name][0]) > 1)
+    header = ["Flagged nodes", *(f"{name}, {len(LEFT_OUT[name][0])} left out" for name in several)]
+    _write("nodes_groups", table(header, rows(values, "slides", several)), results)
+
+    energy = _cells(networks, "energy_auroc", DETECTOR_SETS, method="APPNP", thinned=True)
     thin = [
-        *rows(AUROCS, "thinned", PLANETOID),
+        *rows(AUROCS, "thinned", DETECTOR_SETS),
         ["APPNP with propagated energy, AUROC", *energy],
-        *rows(RATES, "thinned", PLANETOID),
+        *rows(RATES, "thinned", DETECTOR_SETS),
     ]
-    _write("nodes_thinned", table(["Percent", *PLANETOID], thin), results, networks)
+    _write("nodes_thinned", table(["Percent", *DETECTOR_SETS], thin), results, networks)
 
     values = {k: v for k, v in AUROCS.items() if "yardstick" not in v} | RATES
     _write(
         "nodes_new_graph",
-        table(["Percent", *PLANETOID], rows(values, "new graph", PLANETOID)),
+        table(["Percent", *DETECTOR_SETS], rows(values, "new graph", DETECTOR_SETS)),
         results,
     )
 
     others = [
         [name, ", ".join(map(str, classes))]
         + [_cells(results, v, (name,), choice=choice)[0] for v in (*AUROCS.values(), "alarms")]
-        for name in PLANETOID
+        for name in DETECTOR_SETS
         for choice, classes in enumerate(LEFT_OUT[name])
         if choice
     ]

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from scipy.sparse import csr_array
 from torch.testing import assert_close
 
 from benchmarks.nodes.__main__ import main
@@ -50,6 +51,24 @@ def test_one_command_writes_the_tables_and_marks_what_was_not_run(arxiv):
         assert cells[1:4] == ["not run"] * 3 and 0 <= float(cells[4].rstrip(" |")) <= 100
     assert "`screen`, AUROC" in (out / "nodes_detector.md").read_text("utf-8")
     assert (out / "nodes_studies.png").exists()
+
+
+def test_a_graph_of_low_homophily_gets_a_split_and_a_row_for_each_choice(tmp_path):
+    data, out = synthetic(200, 1200, features=8, classes=5), tmp_path / "out"
+    edges = csr_array((np.ones(data.num_edges), data.edge_index.numpy()))
+    arrays = {
+        f"{kind}_{part}": getattr(matrix, part)
+        for kind, matrix in {"adj": edges, "attr": csr_array(data.x.numpy())}.items()
+        for part in ("data", "indices", "indptr", "shape")
+    }
+    (tmp_path / "nodes").mkdir()
+    np.savez(tmp_path / "nodes" / "cornell.npz", labels=data.y, **arrays)
+    found = open_set(tmp_path, "cornell", 1)
+    assert torch.equal(found.edge_index, data.edge_index) and found.test_mask.sum() == 80
+    assert found.y[found.train_mask | found.val_mask].unique().tolist() == [0, 1, 2]
+    options = "--parts edges --sets cornell --seeds 1 --folder"
+    main([str(tmp_path), *options.split(), str(out)])
+    assert (out / "nodes_edges.md").read_text("utf-8").count("| cornell |") == 5
 
 
 def test_each_strategy_trains_a_different_model():
