@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import count, groupby, islice
 from typing import Any
@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from hyperood.data.assembly import RawGraphs
+from hyperood.data.edges import WEIGHT
 from hyperood.data.networks import category
 from hyperood.io.cells import Row
 from hyperood.io.columns import is_edge_value, table_schema
 from hyperood.io.names import id_fields
+from hyperood.io.numbers import lone_number
 from hyperood.io.schema import GRAPHS, Choices, Contents, Entry, Schema
 from hyperood.io.sources import Source
 from hyperood.io.tables import Table
@@ -32,6 +34,8 @@ from hyperood.io.values import (
 
 _GRAPH_ID = re.compile(r"(?:graph|network|net|mol|molecule|g)(?:id|name|index|idx|no|number)?")
 _SUBJECT = re.compile(r"(?:patient|subject|sample|participant|session|case|run)(?:id|name|no)?")
+_WEIGHT_NAMES = ("weight", "weights", "edge_weight", "w")
+_WEIGHT_ENTRY = re.compile(r"""['"]weight['"]:\s*(?:np\.\w+\()?([^,)}]+)""")
 _EDGE_LABEL_NAMES = ("edge_label", "edge_type", "bond_type", "relation")
 
 
@@ -47,6 +51,8 @@ def edge_table_graphs(table: Table, ends: tuple[int, int], choices: Choices) -> 
         rows = list(rows)
         ids = _splitting_column(table, ends, doubtful, [cells for _, cells in rows])
 
+    measures = _measures(table, choices, {*ends, labels, ids, *kept})
+
     def entries() -> Iterator[Entry]:
         graphs: dict[str, _EdgeList] = {}
         name, current, (start, end) = table.source.stem, None, ends
@@ -60,6 +66,8 @@ def edge_table_graphs(table: Table, ends: tuple[int, int], choices: Choices) -> 
                 graphs[current := name] = graph
                 nodes, kinds, triples = graph.nodes, graph.labels, graph.triples
             triples += nodes[first], nodes[second], kinds["" if labels is None else cells[labels]]
+            if measures:
+                graph.values += [_edge_value(table, line, cells, *named) for named in measures]
         doubts = (_doubt(graph.nodes, "nodes") for graph in graphs.values())
         if doubt := _doubt(graphs, "graphs") or next(filter(None, doubts), ""):
             warnings.warn(f"{table.source.name}: {doubt}.", stacklevel=2)
@@ -68,9 +76,9 @@ def edge_table_graphs(table: Table, ends: tuple[int, int], choices: Choices) -> 
                 graph.refuse_comments(table.source)
             if table.names is None:
                 graph.refuse_header(table.source)
-            yield Entry(graph.raw(), name, graph.kept)
+            yield Entry(graph.raw([key for _, key in measures]), name, graph.kept)
 
-    used = [*ends, *([] if labels is None else [labels])]
+    used = [*ends, *([] if labels is None else [labels]), *(column for column, _ in measures)]
     return Contents(table_schema(table, choices, GRAPHS, used, ids), entries())
 
 
@@ -197,6 +205,40 @@ def _splits(edges: list[tuple[str, str]], values: list[str]) -> bool:
     return repeated or sum(1 for _ in groupby(values)) == distinct <= len(values) / least_run
 
 
+def _measures(table: Table, choices: Choices, taken: set[int | None]) -> list[tuple[int, str]]:
+    """Return the weights' column and those of real values, each with its feature's name."""
+    free = [column for column in table.columns if column not in taken]
+    if table.names is None:
+        third = [column for column in free[:1] if column == 2]
+        worded = table.spaced and third and "weight" in "".join(table.values(2))
+        return [(column, WEIGHT) for column in third if worded or table.is_numeric(column)]
+    fitted = {c for name in choices.fitted_on(GRAPHS).columns for c in table.matches(name)}
+    weight = table.find(_WEIGHT_NAMES)
+    return [
+        (column, WEIGHT if column == weight else table.name(column).casefold())
+        for column in free
+        if table.is_numeric(column)
+        and (column == weight or column in fitted or any(map(is_fraction, table.values(column))))
+        and not id_fields([table.name(column)])
+    ]
+
+
+def _edge_value(table: Table, line: int, cells: list[str], column: int, name: str) -> float:
+    """Read one weight or feature. NetworkX writes a weight as {'weight': 2}."""
+    cell = cells[column]
+    if cell.startswith("{"):
+        cell = match[1] if (match := _WEIGHT_ENTRY.search(cell)) else ""
+    if is_missing(cell):
+        return 1 if name == WEIGHT else np.nan
+    if not np.isfinite(value := lone_number(cell)):
+        raise table.source.error(
+            f"{cell[:60]!r} under {table.label(column)} is not a finite number with one clear "
+            "reading; write it as 1234.5, or leave the column out with --ignore-columns",
+            line,
+        )
+    return value
+
+
 def _doubt(names: Collection[str], kind: str) -> str:
     """Point out a name that may be a slip of the hand, which adds a node or a graph."""
     words = [name for name in names if not name.isdecimal() and not is_number(name)]
@@ -215,6 +257,7 @@ class _EdgeList:
         self.nodes: dict[str, int] = defaultdict(count().__next__)  # numbered on first mention
         self.labels: dict[str, int] = defaultdict(count().__next__)
         self.triples: list[int] = []
+        self.values: list[float] = []
 
     def refuse_comments(self, source: Source) -> None:
         """Refuse a node such as #alice if its line may as well be a comment."""
@@ -250,7 +293,7 @@ class _EdgeList:
                 "'source target', with the file's own separator"
             )
 
-    def raw(self) -> RawGraphs:
+    def raw(self, features: Sequence[str] = ()) -> RawGraphs:
         """Numbered nodes come in ascending order, and others in order of first mention."""
         triples = np.array(self.triples, np.int64).reshape(-1, 3)
         positions = np.arange(len(self.nodes))
@@ -261,4 +304,7 @@ class _EdgeList:
             positions = np.array([ranks[number] for number in numbers])
         codes = [category(label or 0) for label in self.labels]
         none = np.empty((positions.max() + 1, 0), np.int64)
-        return RawGraphs.one(positions[triples[:, :2]], np.array(codes)[triples[:, 2]], none, none)
+        values = np.array(self.values).reshape(len(triples), len(features))
+        named = {name: values[:, [column]] for column, name in enumerate(features)}
+        edges, labels = positions[triples[:, :2]], np.array(codes)[triples[:, 2]]
+        return RawGraphs.one(edges, labels, none, none, named)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from hyperood.data.assembly import RawGraphs
+from hyperood.data.edges import WEIGHT
 from hyperood.data.networks import Network
 from hyperood.data.records import Unreadable
 from hyperood.io.schema import GRAPHS, Choices, Contents, Entry, Schema
@@ -154,9 +155,12 @@ def matrix_market_graph(source: Source, choices: Choices) -> Contents:
         matrix = mmread(io.BytesIO(content + b"\n"))
     except (ValueError, OverflowError) as error:
         raise source.error(f"this is not readable as a Matrix Market graph: {error}") from None
-    edges = np.stack([matrix.row, matrix.col], axis=1)[matrix.data != 0]
+    if matrix.dtype.kind == "c" or not np.isfinite(matrix.data).all():
+        raise source.error("an edge's weight must be a real and finite number")
+    matrix.eliminate_zeros()
+    edges, weights = np.stack([matrix.row, matrix.col], axis=1), matrix.data[:, None].astype(float)
     none = np.empty((rows, 0), np.int64)
-    graph = RawGraphs.one(edges, np.zeros(len(edges), np.int64), none, none)
+    graph = RawGraphs.one(edges, np.zeros(len(edges), np.int64), none, none, {WEIGHT: weights})
     return Contents(Schema(GRAPHS), iter([Entry(graph, source.stem)]))
 
 

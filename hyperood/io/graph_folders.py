@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from hyperood.data.assembly import RawGraphs
+from hyperood.data.edges import real_features
 from hyperood.data.graphs import offsets
 from hyperood.data.tensors import edge_categories, split_features
 from hyperood.io.graph_files import check_node_count
@@ -54,6 +55,7 @@ def _entries(raw: RawGraphs, label_file: Path, choices: Choices) -> Iterator[Ent
     targets = [line.strip() for line in Source(label_file).lines] if choices.keep else []
     if choices.keep and len(targets) < len(raw.sizes):
         raise ValueError(f"{label_file} has fewer lines than there are graphs")
+    features = raw.edge_features
     node_ptr, edge_ptr = offsets(raw.sizes).tolist(), offsets(raw.edge_counts).tolist()
     for g in range(len(raw.sizes)):
         nodes, edges = slice(*node_ptr[g : g + 2]), slice(*edge_ptr[g : g + 2])
@@ -64,6 +66,7 @@ def _entries(raw: RawGraphs, label_file: Path, choices: Choices) -> Iterator[Ent
             raw.edge_labels[edges],
             raw.labels[nodes],
             raw.attributes[nodes],
+            features and {name: values[edges] for name, values in features.items()},
         )
         yield Entry(graph, "", targets[g : g + 1])
 
@@ -80,6 +83,7 @@ def _read_tu(folder: Path, name: str) -> RawGraphs:
     edge_labels = edge_categories(
         _optional(folder / f"{name}_edge_labels.txt", np.int64, len(edges))
     )
+    edge_values = _optional(folder / f"{name}_edge_attributes.txt", np.float64, len(edges))
 
     sizes, node_order = np.bincount(owners), np.argsort(owners, kind="stable")
     positions = np.empty(len(owners), np.int32)
@@ -90,11 +94,10 @@ def _read_tu(folder: Path, name: str) -> RawGraphs:
     edges[crossing] = -1  # makes that graph an error record
     if (np.diff(edge_owners) < 0).any():
         order = np.argsort(edge_owners, kind="stable")
-        edges, edge_labels = edges[order], edge_labels[order]
+        edges, edge_labels, edge_values = edges[order], edge_labels[order], edge_values[order]
     edge_counts = np.bincount(edge_owners, minlength=len(sizes))
-    return RawGraphs(
-        sizes, edge_counts, edges, edge_labels, labels[node_order], attributes[node_order]
-    )
+    nodes = labels[node_order], attributes[node_order]
+    return RawGraphs(sizes, edge_counts, edges, edge_labels, *nodes, real_features(edge_values))
 
 
 def _read_ogb(folder: Path) -> RawGraphs:
@@ -118,9 +121,9 @@ def _read_ogb(folder: Path) -> RawGraphs:
         )
         return _optional(path, np.int64 if whole else np.float64, count)
 
-    edge_labels = edge_categories(features("edge-feat", len(edges)))
+    values = features("edge-feat", len(edges))
     nodes = split_features(features("node-feat", sizes.sum()))
-    return RawGraphs(sizes, counts, edges, edge_labels, *nodes)
+    return RawGraphs(sizes, counts, edges, edge_categories(values), *nodes, real_features(values))
 
 
 def _ogb_file(folder: Path, name: str) -> Path:

@@ -44,6 +44,14 @@ class NumberReader:
             raise self._comma
 
 
+def lone_number(cell: str) -> float:
+    """Read a cell with no regard to any other. NaN stands for no number, or one such as 1,234."""
+    try:
+        return float(cell)
+    except ValueError:
+        return np.nan if _THOUSANDS.fullmatch(cell) else _local_number(cell)
+
+
 def list_items(cell: str) -> list[str]:
     """Return the items of a cell that holds a vector, such as [0.5, 2], or none for any other."""
     bracketed = _BRACKETED.fullmatch(cell)

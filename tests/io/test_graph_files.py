@@ -275,3 +275,29 @@ def test_graph_tools_own_types(read):
 def test_a_name_that_may_be_a_slip_is_pointed_out(read):
     with pytest.warns(UserWarning, match="took 'Bo' and 'bo.' for two nodes"):
         assert pack(read("a.csv", "```\nfrom,to\nAl,Bo\nbo.,Cy\n```\n")).sizes.tolist() == [4]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "Weight;source;target\n2,5;0;1\n;1;2\n"),
+        ("a.edges", "0 1 2.5\n1 2 1\n"),
+        ("a.edges", "0 1 {'weight': 2.5, 'b': 1}\n1 2 {}\n"),
+        ("a.mtx", "%%MatrixMarket matrix coordinate real symmetric\n3 3 2\n2 1 2.5\n3 2 1\n"),
+    ],
+)
+def test_edge_weights(read, name, text):
+    features = pack(read(name, text)).edge_features
+    assert {key: values[:, 0].tolist() for key, values in features.items()} == {
+        "weight": [2.5, 2.5, 1, 1]
+    }
+
+
+def test_real_values_of_edges(read, tmp_path):
+    features = pack(read("a.csv", "u,v,Length,year\n0,1,0.5,1999\n")).edge_features
+    assert list(features) == ["length"]
+    with pytest.raises(ValueError, match="line 3: '1,234' under 'weight'"):
+        read("a.csv", "source;target;weight\n0;1;2\n1;2;1,234\n")
+    folder = write_tu(tmp_path / "tu", edge_attributes="0.5\n0.5\n2\n3\n9\n")
+    (values,) = pack(read_graphs(folder)).edge_features.values()
+    assert values[:, 0].tolist() == [0.5, 0.5, 2, 2, 3, 3]
