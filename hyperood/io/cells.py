@@ -185,7 +185,11 @@ def _swallows(lines: list[str], delimiter: str, width: int) -> bool | None:
     def likeness(row: list[str]) -> float:
         pairs = [(kind(a), kind(b)) for a, b in zip(first, row, strict=True) if '"' not in a + b]
         agreeing = [a for a, b in pairs if a == b]
-        return 1 if not pairs or any(a[0] for a in agreeing) else len(agreeing) / len(pairs)
+        dittos = any(a == b == '"' for a, b in zip(first, row, strict=True))
+        if dittos or not pairs or any(a[0] for a in agreeing):
+            return 1
+        gaps = sum(a[2] != b[2] for a, b in pairs)
+        return (len(agreeing) + gaps / 2) / len(pairs)
 
     best = max((likeness(row) for row in others if len(row) == width), default=0)
     return None if 0 < best < 2 / 3 else best > 0

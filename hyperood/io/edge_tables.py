@@ -212,15 +212,17 @@ def _measures(table: Table, choices: Choices, taken: set[int | None]) -> list[tu
         third = [column for column in free[:1] if column == 2]
         worded = table.spaced and third and "weight" in "".join(table.values(2))
         return [(column, WEIGHT) for column in third if worded or table.is_numeric(column)]
-    fitted = {c for name in choices.fitted_on(GRAPHS).columns for c in table.matches(name)}
+    found = {c: table.name(c) for c in free if any(map(is_fraction, table.values(c)))}
+    found |= {c: name for name in choices.fitted_on(GRAPHS).columns for c in table.matches(name)}
+    found = {
+        column: name.casefold()
+        for column, name in found.items()
+        if column in free and table.is_numeric(column) and not id_fields([name])
+    }
     weight = table.find(_WEIGHT_NAMES)
-    return [
-        (column, WEIGHT if column == weight else table.name(column).casefold())
-        for column in free
-        if table.is_numeric(column)
-        and (column == weight or column in fitted or any(map(is_fraction, table.values(column))))
-        and not id_fields([table.name(column)])
-    ]
+    if weight is not None and weight in free and re.search(r"\d", "".join(table.values(weight))):
+        found[weight] = WEIGHT
+    return sorted(found.items())
 
 
 def _edge_value(table: Table, line: int, cells: list[str], column: int, name: str) -> float:

@@ -295,7 +295,7 @@ def test_a_damaged_molfile_is_named_with_its_line(read):
         ("a.csv", "name,logp\nwater,1.5\nether,2.5\n", {}, "no SMILES column.*'name', 'logp'"),
         ("a.csv", CSV, {"keep_columns": ["pKa"]}, "no column 'pKa'.*'logp'"),
         ("a.sdf", sdf(), {"id_column": "pKa"}, "no field 'pKa'.*'logp'"),
-        ("a.csv", 'id,smiles,n\na,CCO,"\nb,N/A,"\nc,CCN,\n', {}, "line 2: a quotation mark may"),
+        ("a.csv", 'id,smiles,n\na,CCO,"1\nb,N/A,2"\nc,CCN,\n', {}, "line 2: a quotation mark may"),
         ("a.pdb", "ATOM 1", {}, r"\.pdb is not a format that can be read"),
         ("a.csv", gzip.compress(CSV.encode()), {}, "not text"),
         ("a.zip", CSV, {}, "zip archive is damaged"),
