@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from hyperood.data.colors import scramble
+from hyperood.jit import kernel
 from hyperood.neighbors.sparse import KeyTable
 
 _COLUMNS = 2**62
@@ -80,7 +80,7 @@ class Tally:
         return self.rarity[self.columns.find(columns.ravel())].reshape(columns.shape)
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _coordinates(node_ptr: NDArray, colors: NDArray, strengths: NDArray) -> tuple[NDArray, NDArray]:
     """For each colour of each node: the column of the copy that it is, and its unweighted value.
 

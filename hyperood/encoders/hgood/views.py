@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numba import njit
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from torch import Tensor
@@ -14,6 +13,7 @@ from torch import Tensor
 from hyperood.data.colors import scramble
 from hyperood.data.graphs import Graphs
 from hyperood.encoders.tally import Coloring, Tally, copies
+from hyperood.jit import kernel
 from hyperood.manifolds import Euclidean, Manifold
 from hyperood.scoring.views import View, Views, concat
 from hyperood.scoring.whitening import Whitener
@@ -68,7 +68,7 @@ class Planes:
         return Coloring(states.graphs.node_ptr, *_patterns(sides.add_(self.offsets).numpy()))
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _patterns(sides: NDArray[np.float32]) -> tuple[NDArray, NDArray]:
     shape = len(sides), sides.shape[1] // _BITS
     colors, strengths = np.empty(shape, np.uint64), np.empty(shape, np.float32)
