@@ -31,6 +31,10 @@ _COLUMNS = {
     "nearest": "string",
     "error": "string",
     "known": "Int8",
+    "nearest_smiles": "string",
+    "similarity": float,
+    "reason": "string",
+    "dropped": "string",
 }
 
 
@@ -48,8 +52,8 @@ def score_dataframe(
         alpha: The share of familiar items that may be flagged.
 
     Returns:
-        The frame, with the further columns `score`, `p_value`, `ood`, `nearest`, `error` and
-        `known`. Its own column of one of those names gets the prefix `input_`.
+        The frame, with the further columns of `score_chunks`, from `score` to `dropped`.
+        Its own column of one of those names gets the prefix `input_`.
     """
     if column not in frame.columns:
         raise ValueError(f"There is no column {column!r}, only {list(frame.columns)}.")
@@ -66,7 +70,9 @@ def _score_partition(part: pd.DataFrame, detector: ItemDetector, alpha: float) -
     chunks = in_chunks(Records.of(part["score_input"].tolist()))
     with one_thread():
         found = pd.concat(pd.DataFrame(score_chunk(detector, alpha, chunk)) for chunk in chunks)
-    columns = {name: found[name].astype(kind).array for name, kind in _COLUMNS.items()}
+    columns = {
+        name: found[name].astype(kind).array for name, kind in _COLUMNS.items() if name in found
+    }
     return part.drop(columns="score_input").assign(**columns)
 
 

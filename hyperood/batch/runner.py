@@ -85,8 +85,9 @@ def score_chunks(
 
     Yields:
         A dict of (n,) arrays, which `pandas.DataFrame` takes: `row`, `id`, `score`, `p_value`,
-        `ood`, `nearest`, `error`, `known` and the kept columns. An unreadable record has its reason
-        under `error`, NaN for its numbers, and a masked `ood` and `known`.
+        `ood`, `nearest`, `error`, `known`, the detector's `notes` and the kept columns. An
+        unreadable record has its reason under `error`, NaN for its numbers, and a masked `ood` and
+        `known`.
     """
     if feeding.is_paths(source):
         chunks = feeding.read_stream(detector, source, **reading)
@@ -188,12 +189,15 @@ def score_file(
 
 def score_chunk(detector: ItemDetector, alpha: float, records: Records) -> Table:
     """Score one chunk. This is all that a worker does, on one machine or in a cluster."""
-    found = detector.assess(detector.packer()(records), on_error="keep")
+    records = feeding.parsed(detector.packer(), records)
+    found = detector.assess(records.items, on_error="keep")
     flags = detector.flag(found.p_values, alpha) if detector.can_flag(alpha) else None
-    return result_table(records, found, flags)
+    return result_table(detector, records, found, flags)
 
 
-def result_table(records: Records, found: Assessment, flags: NDArray[np.bool_] | None) -> Table:
+def result_table(
+    detector: ItemDetector, records: Records, found: Assessment, flags: NDArray[np.bool_] | None
+) -> Table:
     """Lay out the output's columns. Where nothing could be judged, `ood` is masked and not 0."""
     ood = np.ma.masked_all(len(records), int) if flags is None else flags.astype(int)
     table: Table = {
@@ -205,6 +209,7 @@ def result_table(records: Records, found: Assessment, flags: NDArray[np.bool_] |
         "nearest": found.nearest,
         "error": found.errors,
         "known": np.ma.masked_where(found.errors != "", found.known.astype(int)),
+        **detector.notes(records.items, found, np.ma.filled(ood, 0)),
     }
     for name, values in records.columns.items():
         while name in table:

@@ -23,7 +23,9 @@ class Screened(NamedTuple):
 def screen_records(detector: ItemDetector, records: Records, fdr: float) -> Screened:
     """Screen packed records. The table has the columns of `score`, and each row's `family`."""
     found = detector.screen(records.items, fdr, on_error="keep")
-    table = result_table(records, found, found.flagged if detector.can_flag(fdr) else None)
+    table = result_table(
+        detector, records, found, found.flagged if detector.can_flag(fdr) else None
+    )
     table = with_columns(table, {"family": np.ma.masked_less(found.family, 0)}, records)
     summary = Summary(sentences=describe_pool(found, fdr, records.rows, records.ids))
     summary.add(table)

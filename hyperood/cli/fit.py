@@ -50,6 +50,9 @@ def fit(
     standardize: Annotated[
         bool, Option(help="Reduce molecules to their neutral parent, without stereochemistry.")
     ] = True,
+    merge_tautomers: Annotated[
+        bool, Option(help="When standardising, treat a compound's tautomers as one.")
+    ] = True,
     structure_column: options.StructureColumn = None,
     id_column: options.IdColumn = None,
     ignore_columns: options.IgnoreColumns = None,
@@ -98,7 +101,9 @@ def fit(
         detector = EmbeddingDetector(train=not fast, scaling=scaling, **settings)
         detector.fit(table.values, *targets(table.columns), ids=table.ids, columns=table.names)
     else:
-        detector = graph_detector(fast, network, standardize=standardize, **settings)
+        detector = graph_detector(
+            fast, network, standardize=standardize, merge_tautomers=merge_tautomers, **settings
+        )
         with progress("Reading") as update:
             records = parse_whole(detector, source.records(), workers=workers, progress=update)
         count = len(records)

@@ -4,10 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
-from rdkit import Chem
 
 from hyperood.data import Graphs, to_molecule
-from hyperood.data.atom_tables import ELEMENT
 from hyperood.encoders import GraphEncoder
 from hyperood.exports import resolve
 
@@ -128,32 +126,3 @@ def edge_weights(
     ends = graph.source_nodes[graph.edge_index]
     once = ends[0] < ends[1]
     return ends[:, once], np.array(offered or [np.ones(len(once))], np.float64)[:, once].mean(0)
-
-
-def reasons(graph: Graphs, bank: Graphs) -> list[str]:
-    """State what can be said for certain: a new element or node label, and an unusual size."""
-    found, size, sizes = [], len(graph.labels), bank.sizes
-    noun, parts = ("molecule", "heavy atom") if graph.smiles[0] else ("graph", "node")
-    if graph.smiles[0]:
-        if new := _unseen(graph.labels[:, ELEMENT], bank.labels[:, ELEMENT]):
-            names = " and ".join(map(_element, new))
-            found.append(f"Contains {names}, which no known molecule has.")
-    elif any(map(_unseen, graph.labels.T, bank.labels.T)):
-        found.append("Has a node label that no known graph has.")
-    low, high = np.quantile(sizes, (0.01, 0.99), method="nearest")
-    if not low <= size <= high:
-        found.append(
-            f"{'Small' if size < low else 'Large'}, at {size:,} {parts}{'s' * (size != 1)}: nearly "
-            f"all known {noun}s have {f'{low:,} to ' * int(low < high)}{high:,}."
-        )
-    return found
-
-
-def _element(number: int) -> str:
-    table = Chem.GetPeriodicTable()
-    name = table.GetElementName(number).lower() if number else "an attachment point"
-    return f"{name} ({table.GetElementSymbol(number)})"
-
-
-def _unseen(values: NDArray[np.int64], known: NDArray[np.int64]) -> list[int]:
-    return [value for value in np.unique(values).tolist() if value not in known]

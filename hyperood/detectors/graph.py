@@ -24,6 +24,7 @@ class GraphDetector(BaseGraphDetector):
         calibration: "auto" calibrates on every graph, in ten folds; with a trained network, on a
             tenth. A share, such as 0.1, is held out instead, and 0 gives no p-values.
         standardize: Reduce each molecule to its neutral parent, without stereochemistry.
+        merge_tautomers: When standardising, also treat a compound's tautomers as one.
         max_bank: More training graphs than this are reduced to a sample to compare with.
         device: Where networks run and dense distances are computed.
         random_state: The seed.
@@ -44,6 +45,7 @@ class GraphDetector(BaseGraphDetector):
         manifold: Manifold | str = "poincare",
         calibration: Share = "auto",
         standardize: bool = True,
+        merge_tautomers: bool = True,
         max_bank: int = MAX_BANK,
         device: str = "cpu",
         random_state: int | None = 0,
@@ -54,6 +56,7 @@ class GraphDetector(BaseGraphDetector):
         self.manifold = manifold
         self.calibration = calibration
         self.standardize = standardize
+        self.merge_tautomers = merge_tautomers
         self.max_bank = max_bank
         self.device = device
         self.random_state = random_state

@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 from hyperood.data import Graphs, Records, pack
 from hyperood.data.colors import graph_keys
 from hyperood.data.edges import informative_ones
-from hyperood.data.molecules import Molecule
+from hyperood.data.molecules import Molecule, dropped_fragments
 from hyperood.data.scaffolds import scaffold_names
 from hyperood.data.schema import GraphSchema, settle, with_edge_features
+from hyperood.data.similarity import tanimoto
 from hyperood.data.substructures import shared_substructure
 from hyperood.detectors import explanation
 from hyperood.detectors.base import OnError, one_each
@@ -21,11 +22,12 @@ from hyperood.detectors.explanation import Explanation, Neighbor, Prototype
 from hyperood.detectors.items import ItemDetector, Items
 from hyperood.detectors.labels import class_numbers
 from hyperood.detectors.modes import usual_modes
+from hyperood.detectors.reasons import NO_REASON, reasons
 from hyperood.encoders import GraphEncoder, catalog
 from hyperood.encoders.base import CHUNK
 from hyperood.encoders.checks import require_same
 from hyperood.io.schema import GRAPHS, MOLECULES, Schema
-from hyperood.scoring import Family, Plan, Scorer, Views
+from hyperood.scoring import Assessment, Family, Plan, Scorer, Views
 from hyperood.scoring.plan import Rows, Share
 from hyperood.scoring.scorer import Encode, Refit
 
@@ -48,6 +50,7 @@ class BaseGraphDetector(ItemDetector):
     levels: Sequence[int]
     calibration: Share
     standardize: bool
+    merge_tautomers: bool
     max_bank: int
     device: str
     random_state: int | None
@@ -138,19 +141,56 @@ class BaseGraphDetector(ItemDetector):
             ],
             path,
             graph,
-            explanation.reasons(graph, self.bank_),
+            reasons(graph, self.bank_)[0],
         )
 
     def transform(self, X: Any) -> Views:
         """Return every view of the graphs, by name."""
         return self.views(X)
 
+    def notes(self, X: Any, found: Assessment, flagged: ArrayLike) -> dict[str, NDArray]:
+        """Return further (n,) columns that help a reader, given what `assess` or `screen` found.
+
+        Args:
+            X: The n items.
+            found: Their results.
+            flagged: (n,) Those that get a `reason`.
+
+        Returns:
+            `reason`. For molecules, also `nearest_smiles`; `similarity`, the Tanimoto coefficient
+            to it; and `dropped`, the SMILES of the counter-ions and solvents that were left out.
+        """
+        graphs, rows = self._pack(X, "keep"), found.nearest_rows
+        assert rows is not None
+        readable, why = rows >= 0, np.full(len(graphs), "", object)
+        if (chosen := readable & (np.asarray(flagged) == 1)).any():
+            why[chosen] = [
+                " ".join(own) or NO_REASON for own in reasons(graphs[chosen], self.bank_)
+            ]
+        if not self.bank_.smiles[0]:
+            return {"reason": why}
+        nearest, similarity = np.full(len(graphs), "", object), np.full(len(graphs), np.nan)
+        if readable.any():
+            rows = rows[readable]
+            nearest[readable] = [smiles.partition(" ")[0] for smiles in self.bank_.smiles[rows]]
+            similarity[readable] = tanimoto(_readable(graphs), self.bank_, rows).round(3)
+        dropped = dropped_fragments(graphs)
+        return {
+            "nearest_smiles": nearest,
+            "similarity": similarity,
+            "reason": why,
+            "dropped": dropped,
+        }
+
     def info(self) -> dict[str, Any]:
         """Return plain facts about the model and what it was fitted on."""
         facts, sizes = super().info(), self.bank_.sizes
         facts["encoders"] = ", ".join(self.encoders_)
         facts["nodes"] = f"{sizes.min()} to {sizes.max()}, median {np.median(sizes):g}"
-        return facts | ({"standardized": self.standardize} if self.bank_.smiles[0] else {})
+        if self.bank_.smiles[0]:
+            facts["standardized"] = self.standardize
+            facts["tautomers merged"] = self.standardize and self.merge_tautomers
+        return facts
 
     def baseline(self, X: Any) -> NDArray[np.floating]:
         """Return (n,) node counts; NaN for an unreadable graph."""
@@ -169,7 +209,12 @@ class BaseGraphDetector(ItemDetector):
         schema = GraphSchema.of(self.bank_) if hasattr(self, "bank_") else None
         originals = any(each.reads_originals for each in getattr(self, "encoders_", {}).values())
         return partial(
-            pack, standardize=self.standardize, schema=schema, originals=originals, on_error="keep"
+            pack,
+            standardize=self.standardize,
+            merge_tautomers=self.merge_tautomers,
+            schema=schema,
+            originals=originals,
+            on_error="keep",
         )
 
     def get_state(self) -> dict[str, Any]:

@@ -20,13 +20,14 @@ class HGOODD(HGOODSettings, BaseGraphDetector):
 
     `decision_function` judges each graph alone, from the network's hidden states.
     `contrastive_score` is the paper's score, which looks at a whole pool. The keyword arguments
-    are those of `HGOODSettings`, and these four of `GraphDetector`.
+    are those of `HGOODSettings`, and these five of `GraphDetector`.
 
     Attributes:
         n_neighbors: How many training neighbours count.
         calibration: The share of distinct graphs that is held out for p-values; 0 gives none.
             "auto" is a tenth, but up to a quarter of a small set.
         standardize: Reduce each molecule to its neutral parent, without stereochemistry.
+        merge_tautomers: When standardising, also treat a compound's tautomers as one.
         max_bank: More training graphs than this are reduced to a sample.
 
     Example:
@@ -39,6 +40,7 @@ class HGOODD(HGOODSettings, BaseGraphDetector):
     n_neighbors: int = 2
     calibration: Share = "auto"
     standardize: bool = True
+    merge_tautomers: bool = True
     max_bank: int = MAX_BANK
 
     @usual_modes()

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from hyperood.data import Records
@@ -130,6 +130,10 @@ class ItemDetector(Detector):
         """Say what is unusual in one item, and which training items it is closest to."""
         raise NotImplementedError
 
+    def notes(self, X: Any, found: Assessment, flagged: ArrayLike) -> dict[str, NDArray]:
+        """Return further (n,) columns that help a reader, given what `assess` or `screen` found."""
+        return {}
+
     def baseline(self, X: Any) -> NDArray[np.floating]:
         """Return the (n,) naive scores that `baseline_name` names; NaN for an unreadable item."""
         raise NotImplementedError
@@ -195,7 +199,7 @@ class ItemDetector(Detector):
         encode, refitter = partial(self._views_of_rows, data), self._pool_refitter(data)
         found = self.scorer_.screen_assessed(alone, keys, fdr, encode, refitter)
         families = [self._described(family, data) for family in found.families]
-        return replace(found, families=families).among(ids, errors)
+        return replace(found, families=families, nearest_rows=alone.nearest_rows).among(ids, errors)
 
     def _described(self, family: Family, data: Any) -> Family:
         """Add what the family's members visibly share, for items that have such a thing."""

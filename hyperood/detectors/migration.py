@@ -31,6 +31,7 @@ def _from_format_1(kind: str, params: dict[str, Any], state: dict[str, Any]) -> 
             params["edges"] = "diffuse"
             _diffusing_node_detector(state)
     else:
+        params["merge_tautomers"] = False  # its bank holds each tautomer as it was drawn
         scorer = _scorer_of_core(state["core"] | {"n_items": state["n_items"]})
         state.update(scorer=scorer, unreadable=np.zeros(0, np.int64))
 

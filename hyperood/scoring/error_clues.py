@@ -40,8 +40,8 @@ class Clues:
     widths: dict[str, float]
     means: Values
     weights: Values
-    sums: Values
-    counts: Values
+    sums: NDArray
+    counts: NDArray
     reach: float
 
     @classmethod

@@ -21,6 +21,7 @@ class Assessment:
         known: (n,) Whether it is identical to a training item. Its p-value is then 1.
         ids: (n,) The items' own ids.
         errors: (n,) Why an item is unreadable, or "".
+        nearest_rows: (n,) The place of `nearest` in the bank, or -1; None for nodes.
     """
 
     scores: NDArray[np.float64]
@@ -29,6 +30,7 @@ class Assessment:
     known: NDArray[np.bool_]
     ids: NDArray[np.object_] = field(default_factory=lambda: np.zeros(0, object))
     errors: NDArray[np.object_] = field(default_factory=lambda: np.zeros(0, object))
+    nearest_rows: NDArray[np.int64] | None = None
 
     def among(self, ids: NDArray[np.object_], errors: NDArray[np.object_]) -> Self:
         """Put these results, of the readable items only, in their places among all items."""

@@ -142,11 +142,15 @@ class Scorer:
 
     def score(self, views: Views) -> tuple[Scores, NDArray[np.object_]]:
         """Return (n,) scores, and the id of each item's nearest bank item in the main view."""
+        scores, rows = self._score(views)
+        return scores, self.bank_ids_[rows]
+
+    def _score(self, views: Views) -> tuple[Scores, Rows]:
         views = self._checked(views)
         around = {name: Surroundings(views[name], bank) for name, bank in self.banks_.items()}
         measured = {name: bank.measure(around[name]) for name, bank in self.banks_.items()}
         rows = around[self.main_view].nearest[1][:, 0].cpu().numpy()
-        return self._fuse(measured, self.scales_), self.bank_ids_[rows]
+        return self._fuse(measured, self.scales_), rows
 
     def assess(
         self, views: Views, keys: NDArray[np.int64] | None = None, smooth: Smoother | None = None
@@ -158,14 +162,20 @@ class Scorer:
             keys: (n,) Of the kind that the plan had; by default, those of the points.
             smooth: Maps the (n,) scores to those that were calibrated on.
         """
-        scores, nearest = self.score(views)
+        scores, rows = self._score(views)
         scores = smooth(scores) if smooth else scores
         keys = point_keys(self._checked(views)) if keys is None else keys
         places = np.searchsorted(self.known_keys_, keys)
         known = self.known_keys_.take(places, mode="clip") == keys
         p_values = conformal_p_values(scores, self.calibration_scores_)
         p_values[known & ~np.isnan(p_values)] = 1
-        return Assessment(scores=scores, p_values=p_values, nearest=nearest, known=known)
+        return Assessment(
+            scores=scores,
+            p_values=p_values,
+            nearest=self.bank_ids_[rows],
+            known=known,
+            nearest_rows=rows,
+        )
 
     def screen(
         self, views: Views, fdr: float = 0.1, keys: NDArray[np.int64] | None = None

@@ -31,7 +31,8 @@ def test_each_record_keeps_its_row(command, name):
     result = command(name, "model", "query.csv", "--keep-columns", "score, smiles")
     assert result.status == 0
     family = "family," * (name == "screen")
-    header = f"row,id,score,p_value,ood,nearest,error,known,{family}input_score,smiles"
+    notes = "nearest_smiles,similarity,reason,dropped"
+    header = f"row,id,score,p_value,ood,nearest,error,known,{notes},{family}input_score,smiles"
     assert result.out.splitlines()[0] == header
     assert [row["id"] for row in result.rows] == ["'=1+1", "bad", "a,b", "end"]
     assert [row["input_score"] for row in result.rows] == ["-1.5", "2", "3", "4"]

@@ -1,0 +1,97 @@
+"""Plain sentences on what is certainly unusual in a graph."""
+
+from itertools import pairwise
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+from rdkit import Chem
+
+from hyperood.data import Graphs
+from hyperood.data.atom_tables import ELEMENT
+from hyperood.data.similarity import environments
+
+NO_REASON = "No single part is new, but the whole is far from the known ones."
+
+
+class Familiar:
+    """What the graphs of a bank have, gathered once."""
+
+    def __init__(self, bank: Graphs) -> None:
+        self.molecules = bool(bank.smiles[0])
+        self.labels = [np.unique(column) for column in self._labels(bank).T]
+        self.sizes = np.quantile(bank.sizes, (0.01, 0.99), method="nearest").tolist()
+        self.environments = np.unique(environments(bank)[:, 1])
+        self.whole = np.mean(_parts(bank) > 1) <= 0.01
+
+    def reasons(self, graphs: Graphs) -> list[list[str]]:
+        """Return each graph's: a new element or label, loose parts, its size, new surroundings."""
+        noun, part = ("molecule", "heavy atom") if self.molecules else ("graph", "node")
+        labels, (low, high) = self._labels(graphs), self.sizes
+        new_label = np.zeros(len(labels), bool)
+        for column, known in zip(labels.T, self.labels, strict=True):
+            new_label |= _absent(column, known)
+        new_around = _absent(environments(graphs)[:, 1], self.environments)
+        parts = _parts(graphs) if self.whole else np.ones(len(graphs), np.int64)
+        found = []
+        for (start, stop), pieces in zip(pairwise(graphs.node_ptr.tolist()), parts, strict=True):
+            own, size, sentences = slice(start, stop), stop - start, []
+            if new_label[own].any() and self.molecules:
+                names = " and ".join(map(_element, np.unique(labels[own][new_label[own]]).tolist()))
+                sentences.append(f"Contains {names}, which no known molecule has.")
+            elif new_label[own].any():
+                sentences.append("Has a node label that no known graph has.")
+            if pieces > 1:
+                sentences.append(f"In {pieces:,} parts: nearly all known {noun}s are in one.")
+            if not low <= size <= high:
+                sentences.append(
+                    f"{'Small' if size < low else 'Large'}, at {_counted(size, part)}: nearly all "
+                    f"known {noun}s have {f'{low:,} to ' * int(low < high)}{high:,}."
+                )
+            if not sentences and (count := int(new_around[own].sum())):
+                sentences.append(
+                    f"Has {_counted(count, part)} of {size:,} with neighbours unlike those in any "
+                    f"known {noun}."
+                )
+            found.append(sentences)
+        return found
+
+    def _labels(self, graphs: Graphs) -> NDArray[np.int64]:
+        return graphs.labels[:, [ELEMENT]] if self.molecules else graphs.labels
+
+
+_GATHERED: WeakKeyDictionary[Graphs, Familiar] = WeakKeyDictionary()
+
+
+def reasons(graphs: Graphs, bank: Graphs) -> list[list[str]]:
+    """Return, for each graph, what can be said for certain to set it apart from the `bank`."""
+    if bank not in _GATHERED:
+        _GATHERED[bank] = Familiar(bank)
+    return _GATHERED[bank].reasons(graphs)
+
+
+def _parts(graphs: Graphs) -> NDArray[np.int64]:
+    """Return (G,) the number of connected components."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import connected_components
+
+    size = len(graphs.labels)
+    edges = np.ones(len(graphs.neighbors), bool), graphs.neighbors, graphs.edge_ptr
+    count, components = connected_components(csr_array(edges, (size, size)), directed=False)
+    owners = np.empty(count, np.int64)
+    owners[components] = graphs.batch
+    return np.bincount(owners, minlength=len(graphs))
+
+
+def _absent(values: NDArray, ascending: NDArray) -> NDArray[np.bool_]:
+    return ascending.take(np.searchsorted(ascending, values), mode="clip") != values
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _element(number: int) -> str:
+    table = Chem.GetPeriodicTable()
+    name = table.GetElementName(number).lower() if number else "an attachment point"
+    return f"{name} ({table.GetElementSymbol(number)})"
