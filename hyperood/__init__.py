@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from hyperood.batch.runner import score_chunks, score_file
     from hyperood.data.demo import demo_molecules
     from hyperood.detectors.embedding import EmbeddingDetector
+    from hyperood.detectors.errors import ErrorModel
     from hyperood.detectors.graph import GraphDetector
     from hyperood.detectors.hgoodd import HGOODD
     from hyperood.detectors.lmn import LMN
@@ -23,6 +24,7 @@ __all__ = [
     "HGOODD",
     "LMN",
     "EmbeddingDetector",
+    "ErrorModel",
     "GraphDetector",
     "GraphEncoder",
     "NodeDetector",

@@ -7,6 +7,7 @@ HOMES = {
     "HGOODD": "detectors.hgoodd",
     "LMN": "detectors.lmn",
     "EmbeddingDetector": "detectors.embedding",
+    "ErrorModel": "detectors.errors",
     "GraphDetector": "detectors.graph",
     "GraphEncoder": "encoders",
     "NodeDetector": "detectors.node",

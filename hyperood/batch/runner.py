@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -26,6 +26,9 @@ from hyperood.manifolds import describe
 from hyperood.scoring import Assessment
 from hyperood.version import __version__
 
+if TYPE_CHECKING:
+    from hyperood.detectors.errors import Intervals
+
 
 @dataclass
 class Summary:
@@ -38,6 +41,7 @@ class Summary:
         first_error: The first unreadable record's number and reason.
         known: How many are identical to a training item.
         sentences: What a screen found in the pool as a whole, and what to inspect.
+        no_interval: How many have a score but, for want of a prediction, no interval.
     """
 
     rows: int = 0
@@ -46,6 +50,7 @@ class Summary:
     first_error: str = ""
     known: int = 0
     sentences: Sequence[str] = ()
+    no_interval: int = 0
 
     def add(self, table: Table) -> None:
         """Count a table of results."""
@@ -55,6 +60,8 @@ class Summary:
         self.rows += len(table["row"])
         self.unreadable += len(failed)
         self.known += int(np.ma.filled(table["known"], 0).sum())
+        if "low" in table and table["low"].dtype.kind == "f":  # a kept column is text
+            self.no_interval += int(np.isnan(table["low"]).sum()) - len(failed)
         if np.ma.count(table["ood"]):
             self.flagged = (self.flagged or 0) + int(table["ood"].sum())
 
@@ -69,6 +76,7 @@ def score_chunks(
     source: Any,
     *,
     alpha: float = 0.05,
+    intervals: "Intervals | None" = None,
     workers: int | None = None,
     scheduler: Any = None,
     **reading: Any,
@@ -79,6 +87,7 @@ def score_chunks(
         detector: A fitted graph detector or `EmbeddingDetector`.
         source: A file or folder, or any iterable of SMILES, molecules, graphs or vectors.
         alpha: The share of familiar items that may be flagged.
+        intervals: Adds an `ErrorModel`'s columns, from the file's own predictions.
         workers: How many processes; by default one for each core. Results don't depend on it.
         scheduler: A Dask scheduler's address, or a `Client`, whose workers score instead.
         **reading: For a file, the options of `read_graphs`.
@@ -90,12 +99,12 @@ def score_chunks(
         `known`.
     """
     if feeding.is_paths(source):
-        chunks = feeding.read_stream(detector, source, **reading)
-    elif reading:
-        raise TypeError(f"{', '.join(reading)} applies to files only.")
+        chunks = feeding.read_stream(detector, source, **_keeping(reading, intervals))
+    elif reading or (intervals and not isinstance(source, Records)):
+        raise TypeError(f"{', '.join(reading) or 'intervals'} applies to files only.")
     else:
         chunks = _numbered_chunks(source)
-    return _score(detector, chunks, alpha, workers, scheduler)
+    return _score(detector, chunks, alpha, intervals, workers, scheduler)
 
 
 def score_file(
@@ -104,6 +113,7 @@ def score_file(
     output: PathLike | None = None,
     *,
     alpha: float = 0.05,
+    intervals: "Intervals | None" = None,
     resume: bool = False,
     workers: int | None = None,
     scheduler: Any = None,
@@ -119,6 +129,7 @@ def score_file(
         source: A file or folder, "-" for standard input, or a list of these.
         output: A .csv, .tsv, .xlsx or .parquet file. None is CSV on standard output.
         alpha: The share of familiar items that may be flagged.
+        intervals: Adds an `ErrorModel`'s columns, from the file's own predictions.
         resume: Go on from the last whole chunk of a run that was cut short, if there was one.
         workers: How many processes; by default one for each core. Results don't depend on it.
         scheduler: A Dask scheduler's address, or a `Client`, whose workers score instead.
@@ -136,6 +147,7 @@ def score_file(
     check_table(output)
     if resume and (streams or _is_stream(output)):
         raise ValueError("Only a run from a file to a file can be resumed.")
+    reading = _keeping(reading, intervals)
     chunks, summary = feeding.read_stream(detector, source, **reading), Summary()
     faults: list[ValueError] = []
 
@@ -150,12 +162,13 @@ def score_file(
             summary.require_readable()
 
     if output is None or _is_stream(output):
-        write_table(output, counted(_score(detector, chunks, alpha, workers, scheduler)))
+        write_table(output, counted(_score(detector, chunks, alpha, intervals, workers, scheduler)))
         return summary
     run: dict[str, object] = {
         "model": _model_digest(detector),
         "input": None if streams else [content_digest(Path(path).expanduser()) for path in sources],
         "options": [alpha, {name: value for name, value in sorted(reading.items()) if value}],
+        "intervals": intervals and intervals.settings,
         "version": __version__,
     }
     journal_path = Path(f"{output}.partial")
@@ -178,7 +191,7 @@ def score_file(
 
         for table in journal:
             summary.add(table)
-        for table in counted(_score(detector, noted(), alpha, workers, scheduler)):
+        for table in counted(_score(detector, noted(), alpha, intervals, workers, scheduler)):
             journal.append(table, digests.popleft())
         if faults:
             journal.stop_at_bad_input()
@@ -187,16 +200,22 @@ def score_file(
     return summary
 
 
-def score_chunk(detector: ItemDetector, alpha: float, records: Records) -> Table:
+def score_chunk(
+    detector: ItemDetector, alpha: float, records: Records, intervals: "Intervals | None" = None
+) -> Table:
     """Score one chunk. This is all that a worker does, on one machine or in a cluster."""
     records = feeding.parsed(detector.packer(), records)
     found = detector.assess(records.items, on_error="keep")
     flags = detector.flag(found.p_values, alpha) if detector.can_flag(alpha) else None
-    return result_table(detector, records, found, flags)
+    return result_table(detector, records, found, flags, intervals(records) if intervals else None)
 
 
 def result_table(
-    detector: ItemDetector, records: Records, found: Assessment, flags: NDArray[np.bool_] | None
+    detector: ItemDetector,
+    records: Records,
+    found: Assessment,
+    flags: NDArray[np.bool_] | None,
+    further: Table | None = None,
 ) -> Table:
     """Lay out the output's columns. Where nothing could be judged, `ood` is masked and not 0."""
     ood = np.ma.masked_all(len(records), int) if flags is None else flags.astype(int)
@@ -210,6 +229,7 @@ def result_table(
         "error": found.errors,
         "known": np.ma.masked_where(found.errors != "", found.known.astype(int)),
         **detector.notes(records.items, found, np.ma.filled(ood, 0)),
+        **(further or {}),
     }
     for name, values in records.columns.items():
         while name in table:
@@ -222,11 +242,15 @@ def _score(
     detector: ItemDetector,
     chunks: Iterable[Records],
     alpha: float,
+    intervals: "Intervals | None",
     workers: int | None,
     scheduler: Any,
 ) -> Iterator[Table]:
     detector.flag(np.zeros(0), alpha)  # warn of an alpha out of reach once, and before the work
-    score, params = partial(score_chunk, detector, alpha), detector.get_params()
+    score, params = (
+        partial(score_chunk, detector, alpha, intervals=intervals),
+        detector.get_params(),
+    )
     if scheduler is not None:
         from hyperood.batch.distributed import map_on_cluster
 
@@ -236,6 +260,15 @@ def _score(
     # The GPU stays with this process, and the workers only parse.
     chunks = map_in_order(partial(feeding.parsed, detector.packer()), chunks, workers)
     return map(score, chunks)
+
+
+def _keeping(reading: dict[str, Any], intervals: "Intervals | None") -> dict[str, Any]:
+    """Add the columns that the intervals need to those that are kept."""
+    if intervals is None:
+        return reading
+    kept = reading.get("keep_columns", ())
+    names = [*([kept] if isinstance(kept, str) else kept), *intervals.columns]
+    return reading | {"keep_columns": list(dict.fromkeys(names))}
 
 
 def _numbered_chunks(items: Records | Iterable) -> Iterator[Records]:

@@ -4,10 +4,10 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument
+from typer import Argument, BadParameter, Option
 
-from hyperood.cli import options
-from hyperood.cli.files import load_model, read_all, reading_options
+from hyperood.cli import errors, options
+from hyperood.cli.files import load_with_detector, read_all, reading_options
 from hyperood.cli.terminal import counted, print_facts, progress
 
 if TYPE_CHECKING:
@@ -20,8 +20,17 @@ def evaluate(
     familiar: Annotated[
         Path, Argument(metavar="ID", help="Familiar items that the model was not fitted on.")
     ],
-    novel: Annotated[Path, Argument(metavar="OOD", help="Items that it should flag.")],
+    novel: Annotated[
+        Path | None, Argument(metavar="[OOD]", help="Items that it should flag.")
+    ] = None,
     alpha: options.Alpha = 0.05,
+    value_column: errors.ValueColumn = None,
+    prediction_column: errors.PredictionColumn = None,
+    spread_column: errors.SpreadColumn = None,
+    coverage: errors.Coverage = 0.9,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw errors and coverage: .png, .svg or .pdf.")
+    ] = None,
     structure_column: options.StructureColumn = None,
     id_column: options.IdColumn = None,
     ignore_columns: options.IgnoreColumns = None,
@@ -29,16 +38,26 @@ def evaluate(
     device: options.Device = "cpu",
     workers: options.Workers = None,
 ) -> None:
-    """Measure how well a model tells two labelled sets apart.
+    """Measure how well a model tells two labelled sets apart, or foresees your model's errors.
 
-    The baseline scores a graph by its number of nodes, and a vector by its norm.
+    With OOD, the baseline scores a graph by its number of nodes, and a vector by its norm.
+    Without, a model of errors is compared with the true values in ID, by familiarity.
     """
     import numpy as np
 
+    from hyperood.io.output import check_output
     from hyperood.scoring import metrics
 
-    detector = load_model(model, device)
+    loaded, detector = load_with_detector(model, device)
     reading = reading_options(structure_column, id_column, ignore_columns, format)
+    given = errors.given_columns(value_column, prediction_column, spread_column)
+    if novel is None:
+        if loaded is detector and not given:
+            raise BadParameter("give OOD, the items that the model should flag.")
+        check_output(plot, model, familiar)
+        return errors.evaluate_errors(loaded, familiar, given, coverage, plot, workers, reading)
+    if given or plot:
+        raise BadParameter("errors are evaluated on one file; leave OOD out.")
     found, baselines = [], []
     for path in (familiar, novel):
         items = read_all(detector, path, workers, reading).items

@@ -25,15 +25,21 @@ def check_device(device: str) -> None:
 
 
 def load_model(path: Path, device: str = "cpu") -> "ItemDetector":
-    """Load a model of graphs, molecules or embeddings."""
+    """Load a detector of graphs, molecules or embeddings, also from a model of errors."""
+    return load_with_detector(path, device)[1]
+
+
+def load_with_detector(path: Path, device: str = "cpu") -> tuple[Any, "ItemDetector"]:
+    """Return what a file holds and its detector, which differ only for an `ErrorModel`."""
     from hyperood.detectors.items import ItemDetector
     from hyperood.detectors.loading import load
 
     check_device(device)
-    detector = load(path, device=device)
+    model = load(path, device=device)
+    detector = getattr(model, "detector_", model)
     if not isinstance(detector, ItemDetector):
         raise ValueError(f"{path} is a model of nodes; use it with `hyperood nodes --model`.")
-    return detector
+    return model, detector
 
 
 def reading_options(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
-from hyperood.cli import options
+from hyperood.cli import errors, options
 from hyperood.cli.files import check_device, reading_options
 from hyperood.cli.terminal import counted, progress, say
 
@@ -40,6 +40,12 @@ def fit(
         Literal["auto", "columns", "shared"],
         Option(help="For vectors: a scale for each column, as in a table, or one for all."),
     ] = "auto",
+    value_column: errors.ValueColumn = None,
+    prediction_column: errors.PredictionColumn = None,
+    spread_column: errors.SpreadColumn = None,
+    refuse_in_sample: Annotated[
+        bool, Option(help="Refuse predictions that nearly equal the true values.")
+    ] = True,
     calibration: Annotated[
         float | None,
         Option(
@@ -61,13 +67,22 @@ def fit(
     seed: options.Seed = 0,
     workers: options.Workers = None,
 ) -> None:
-    """Learn the familiar items, and save a model."""
+    """Learn the familiar items, and save a model.
+
+    With --value-column and --prediction-column, also learn how wrong your own model will be.
+    """
+    measured = errors.given_columns(value_column, prediction_column, spread_column)
+    if measured and not (value_column and prediction_column):
+        raise BadParameter("give both --value-column and --prediction-column.")
+    if measured and label_column:
+        raise BadParameter("--label-column cannot go with --value-column.")
     if group_column and group_by_scaffold:
         raise BadParameter("give --group-column or --group-by-scaffold, not both.")
     import numpy as np
 
     from hyperood.batch.feeding import parse_whole
     from hyperood.detectors.embedding import EmbeddingDetector
+    from hyperood.detectors.errors import ErrorModel
     from hyperood.detectors.labels import class_numbers
     from hyperood.io import Input
     from hyperood.io.output import check_output
@@ -75,19 +90,26 @@ def fit(
     check_output(output, *train)
     check_device(device)
     reading = reading_options(structure_column, id_column, ignore_columns, format)
-    reading["keep_columns"] = [name for name in (label_column, group_column) if name]
+    reading["keep_columns"] = list(
+        dict.fromkeys(filter(None, (label_column, group_column, *measured.values())))
+    )
     share = "auto" if calibration is None else calibration
     settings: dict[str, Any] = {"calibration": share, "device": device, "random_state": seed}
 
-    def targets(columns: dict[str, Any]) -> tuple[Any, Any]:
+    def learn(detector: Any, items: Any, columns: dict[str, Any], /, **fitting: Any) -> Any:
         groups = "scaffold" if group_by_scaffold else columns.get(group_column or "")
+        if measured:
+            values = {argument: columns[name] for argument, name in measured.items()}
+            model = ErrorModel(detector, refuse_in_sample=refuse_in_sample)
+            model.fit(items, **values, groups=groups, **fitting).columns_ = measured
+            return model
         labels = columns.get(label_column or "")
         if labels is not None and class_numbers(labels, np.ones(len(labels), bool)) is None:
             raise ValueError(
                 f"The column {label_column!r} holds measurements, ids or blanks, not classes. "
                 "Leave --label-column out."
             )
-        return labels, groups
+        return detector.fit(items, labels, groups, **fitting)
 
     detector: Any
     source = Input(train, **reading)
@@ -99,7 +121,7 @@ def fit(
         table = source.vectors()
         count = len(table)
         detector = EmbeddingDetector(train=not fast, scaling=scaling, **settings)
-        detector.fit(table.values, *targets(table.columns), ids=table.ids, columns=table.names)
+        model = learn(detector, table.values, table.columns, ids=table.ids, columns=table.names)
     else:
         detector = graph_detector(
             fast, network, standardize=standardize, merge_tautomers=merge_tautomers, **settings
@@ -109,13 +131,18 @@ def fit(
         count = len(records)
         _warn_of_unreadable(records)
         with progress("Fitting") as update:
-            detector.fit(records.items, *targets(records.columns), on_error="keep", progress=update)
+            model = learn(
+                detector, records.items, records.columns, on_error="keep", progress=update
+            )
+    detector = model.detector_ if measured else model
     detector.file_schema_ = source.schema
-    detector.save(output)
+    model.save(output)
     say(f"Read {source.schema.describe(count)}.")
     if calibration != 0:
         detector.flag(np.zeros(0))  # warns if the usual alpha is out of reach
-    facts = detector.info()
+    facts = model.info()
+    if measured:
+        say(f"The predictions are off by {facts['mean error']:g} on average.")
     say(
         f"Fitted on {counted(facts['training items'], 'row')} of {facts['input']}: "
         f"{facts['bank']:,} distinct ones in the bank, and {facts['calibration']:,} to calibrate "

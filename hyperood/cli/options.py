@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument, BadParameter, Option
 
 
-def _rate(value: float | None) -> float | None:
+def rate(value: float | None) -> float | None:
+    """Check an option that is a share."""
     if value is not None and not 0 < value < 1:
         raise BadParameter("give a share between 0 and 1, such as 0.05.")
     return value
@@ -31,11 +32,11 @@ Output = Annotated[
 ]
 Alpha = Annotated[
     float,
-    Option(metavar="RATE", callback=_rate, help="The share of familiar items that may be flagged."),
+    Option(metavar="RATE", callback=rate, help="The share of familiar items that may be flagged."),
 ]
 Fdr = Annotated[
     float | None,
-    Option(metavar="RATE", callback=_rate, help="The expected share of flags that may be false."),
+    Option(metavar="RATE", callback=rate, help="The expected share of flags that may be false."),
 ]
 StructureColumn = Annotated[
     str | None, Option(metavar="NAME", help="The column of structures, if not the one found.")

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from hyperood.cli import options
-from hyperood.cli.files import load_model, read_all, reading_options
+from hyperood.cli import errors, options
+from hyperood.cli.files import load_model, load_with_detector, read_all, reading_options
 from hyperood.cli.terminal import counted, progress, say
 
 if TYPE_CHECKING:
@@ -21,6 +21,9 @@ def score(
     output: options.Output = None,
     alpha: options.Alpha = 0.05,
     keep_columns: options.KeepColumns = None,
+    prediction_column: errors.PredictionColumn = None,
+    spread_column: errors.SpreadColumn = None,
+    coverage: errors.Coverage = 0.9,
     resume: Annotated[
         bool, Option("--resume", help="Go on from where an interrupted run stopped.")
     ] = False,
@@ -39,7 +42,9 @@ def score(
     from hyperood.io.output import check_output
 
     check_output(output, model, *inputs)
-    detector = load_model(model, device)
+    loaded, detector = load_with_detector(model, device)
+    given = errors.given_columns(None, prediction_column, spread_column)
+    intervals = errors.intervals_of(loaded, given, coverage)
     rows_on_screen = output is None and sys.stdout.isatty()
     with nullcontext() if rows_on_screen else progress("Scoring", "rows") as update:
         summary = score_file(
@@ -47,6 +52,7 @@ def score(
             inputs,
             output,
             alpha=alpha,
+            intervals=intervals,
             resume=resume,
             workers=workers,
             scheduler=scheduler,
@@ -96,6 +102,8 @@ def summary_line(verb: str, summary: "Summary", rate: str, output: Path | None) 
         line += f"{summary.flagged:,} flagged ({share:.1%}) at {rate}"
     if summary.known:
         line += f"; {summary.known:,} known from training"
+    if summary.no_interval:
+        line += f"; {summary.no_interval:,} without a prediction or spread, and so no interval"
     if summary.unreadable:
         line += f"; {summary.unreadable:,} unreadable ({summary.first_error})"
     written = [] if output in (None, Path("-")) else [f"Wrote {output}."]

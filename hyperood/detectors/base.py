@@ -16,24 +16,15 @@ from hyperood.version import __version__
 OnError = Literal["raise", "keep"]
 
 
-class Detector(BaseEstimator):
-    """A scikit-learn estimator that flags by p-values, can be saved, and that `load` rebuilds."""
-
-    n_calibration_: int
-    """The number of calibration items, n. No p-value is below 1 / (n + 1)."""
-
-    def flag(self, p_values: NDArray[np.float64], alpha: float = 0.05) -> NDArray[np.bool_]:
-        """Turn p-values into flags. Warns if `alpha` is out of the calibration set's reach."""
-        self._require_fit()
-        return alarms(p_values, alpha, self.n_calibration_)
-
-    def can_flag(self, rate: float) -> bool:
-        """Whether there are enough calibration items to flag anything at this alpha or fdr."""
-        self._require_fit()
-        return within_reach(rate, self.n_calibration_)
+class SavedEstimator(BaseEstimator):
+    """A scikit-learn estimator that can be saved, and that `load` rebuilds."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one file, atomically. `hyperood.load` reads it."""
+        write_model(path, self.contents())
+
+    def contents(self) -> dict[str, Any]:
+        """Return what `save` writes."""
         self._require_fit()
         # A subclass is saved as the built-in class that it extends, which `load` can rebuild.
         kind: Any = next(
@@ -43,7 +34,7 @@ class Detector(BaseEstimator):
         model = {"params": self._export_params(params), "state": self.get_state()}
         if schema := getattr(self, "file_schema_", None):
             model["file_schema"] = vars(schema)
-        write_model(path, {"kind": kind.__name__, "written_by": __version__, **model})
+        return {"kind": kind.__name__, "written_by": __version__, **model}
 
     def get_state(self) -> dict[str, Any]:
         """Return what `fit` learned, as nested dicts and lists of JSON values and arrays."""
@@ -70,16 +61,6 @@ class Detector(BaseEstimator):
         if not any(name.endswith("_") and not name.startswith("_") for name in vars(self)):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
 
-    def _require_calibration(self) -> None:
-        self._require_fit()
-        if not self.n_calibration_:
-            raise ValueError(f"{NO_CALIBRATION} decision_function gives the scores.")
-
-    def _calibration_facts(self) -> dict[str, Any]:
-        count = self.n_calibration_
-        smallest = float(f"{1 / (count + 1):.3g}") if count else None
-        return {"calibration": count, "smallest p-value": smallest}
-
     def _repr_html_inner(self) -> str:
         """In a notebook, show the facts of a fitted detector above scikit-learn's diagram."""
         from html import escape
@@ -90,6 +71,33 @@ class Detector(BaseEstimator):
             facts = {}
         rows = (f"<tr><th>{escape(k)}</th><td>{escape(str(v))}</td></tr>" for k, v in facts.items())
         return f"<table>{''.join(rows)}</table>{super()._repr_html_inner()}"
+
+
+class Detector(SavedEstimator):
+    """An estimator that flags by p-values."""
+
+    n_calibration_: int
+    """The number of calibration items, n. No p-value is below 1 / (n + 1)."""
+
+    def flag(self, p_values: NDArray[np.float64], alpha: float = 0.05) -> NDArray[np.bool_]:
+        """Turn p-values into flags. Warns if `alpha` is out of the calibration set's reach."""
+        self._require_fit()
+        return alarms(p_values, alpha, self.n_calibration_)
+
+    def can_flag(self, rate: float) -> bool:
+        """Whether there are enough calibration items to flag anything at this alpha or fdr."""
+        self._require_fit()
+        return within_reach(rate, self.n_calibration_)
+
+    def _require_calibration(self) -> None:
+        self._require_fit()
+        if not self.n_calibration_:
+            raise ValueError(f"{NO_CALIBRATION} decision_function gives the scores.")
+
+    def _calibration_facts(self) -> dict[str, Any]:
+        count = self.n_calibration_
+        smallest = float(f"{1 / (count + 1):.3g}") if count else None
+        return {"calibration": count, "smallest p-value": smallest}
 
 
 def one_each(name: str, values: ArrayLike, size: int) -> NDArray:

@@ -9,7 +9,7 @@ from hyperood.exports import resolve
 from hyperood.io import Schema
 from hyperood.io.model_file import read_model
 
-_KINDS = ("EmbeddingDetector", "GraphDetector", "HGOODD", "LMN", "NodeDetector")
+_KINDS = ("EmbeddingDetector", "ErrorModel", "GraphDetector", "HGOODD", "LMN", "NodeDetector")
 
 
 @usual_modes()
@@ -28,11 +28,22 @@ def load(
         ValueError: The file is damaged, is no model, or has a newer format.
     """
     model = read_model(path)
-    if model.get("kind") not in _KINDS:
-        raise ValueError(f"{path} holds an unknown kind of model: {model.get('kind')!r}.")
-    model = migrated(model)
-    kind, params = resolve(model["kind"]), model["params"] | {"device": device}
-    detector = kind._restore(params, model["state"], encoders or {})
+    return restored(migrated(_of_known_kind(model, path)), encoders or {}, device)
+
+
+def restored(model: dict[str, Any], own: dict[str, Any], device: str) -> Any:
+    """Rebuild the estimator that gave these `contents`."""
+    kind, params = (
+        resolve(_of_known_kind(model, "The file")["kind"]),
+        model["params"] | {"device": device},
+    )
+    detector = kind._restore(params, model["state"], own)
     if "file_schema" in model:
         detector.file_schema_ = Schema(**model["file_schema"])
     return detector
+
+
+def _of_known_kind(model: dict[str, Any], source: object) -> dict[str, Any]:
+    if model.get("kind") not in _KINDS:
+        raise ValueError(f"{source} holds an unknown kind of model: {model.get('kind')!r}.")
+    return model

@@ -1,5 +1,6 @@
 """Plots that take and return Matplotlib axes, and the offline HTML report."""
 
+from hyperood.report.error_plots import plot_errors
 from hyperood.report.page import write_report
 from hyperood.report.plots import (
     plot_calibration,
@@ -16,6 +17,7 @@ __all__ = [
     "Distortion",
     "plot_calibration",
     "plot_disk",
+    "plot_errors",
     "plot_graph",
     "plot_hierarchy",
     "plot_roc",

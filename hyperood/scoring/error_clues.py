@@ -47,8 +47,8 @@ class Clues:
     @classmethod
     def fit(
         cls, scorer: Scorer, items: Rows, y: Values, predicted: Values, views: Views
-    ) -> tuple["Clues", Values]:
-        """Learn from n rows in no meaningful order, and return the clues of the first few.
+    ) -> tuple["Clues", Values, float]:
+        """Learn from n rows in no meaningful order.
 
         Args:
             scorer: Fitted on the same rows.
@@ -56,6 +56,9 @@ class Clues:
             y: (n,) True values.
             predicted: (n,) Out-of-fold predictions.
             views: Those of the first rows, whose clues are wanted.
+
+        Returns:
+            The fitted clues, those of the first rows, and the regression's own mean error on them.
         """
         size, banked = count(views), np.flatnonzero(items >= 0)
         chosen, targets = banked[:MAX_LANDMARKS], np.c_[y, abs(y - predicted)]
@@ -74,7 +77,8 @@ class Clues:
         opinions[chosen[chosen < size]] = clues.means + left_out[chosen < size]
         y, predicted = y[:size], predicted[:size]
         scatter = clues._scatter(scorer, views, predicted, items[:size], y)
-        return clues, clues._table(opinions, scatter, predicted)
+        rival = float(abs(opinions[:, 0] - y).mean())
+        return clues, clues._table(opinions, scatter, predicted), rival
 
     def __call__(self, scorer: Scorer, views: Views, predicted: Values) -> Values:
         """Return (n, 4) clues for new items and their (n,) predictions."""

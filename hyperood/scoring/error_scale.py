@@ -23,6 +23,7 @@ class ErrorScale:
         intercept: See `slopes`.
         cuts: The scores that divide the training rows into equal bands of familiarity.
         ratios: For each band, real over expected error, out of fold and ascending.
+        errors: The training rows' absolute errors, ascending.
     """
 
     limits: Values
@@ -30,6 +31,7 @@ class ErrorScale:
     intercept: float
     cuts: Values
     ratios: list[Values]
+    errors: Values
 
     @classmethod
     def fit(cls, clues: Values, errors: Values, scores: Values) -> "ErrorScale":
@@ -52,7 +54,7 @@ class ErrorScale:
         if np.bincount(bands, minlength=count).min() < _FEWEST_A_BAND // 2 and count > 1:
             cuts, bands, count = cuts[:0], 0 * bands, 1  # tied scores would leave a band too small
         by_band = [np.sort(ratios[bands == band]) for band in range(count)]
-        return cls(limits, slopes, intercept, cuts, by_band)
+        return cls(limits, slopes, intercept, cuts, by_band, np.sort(errors))
 
     def expected(self, clues: Values) -> Values:
         """Return (n,) expected absolute errors."""
@@ -76,6 +78,10 @@ class ErrorScale:
         bands = self.ratios if enough else [pooled] * len(self.ratios)
         multiples = np.array([band[_rank(coverage, len(band)) - 1] for band in bands])
         return multiples[np.searchsorted(self.cuts, scores)]
+
+    def flat(self, coverage: float) -> float:
+        """Return the half-width of conformal intervals that are the same for every item."""
+        return float(self.errors[_rank(coverage, len(self.errors)) - 1])
 
 
 def _rank(coverage: float, size: int) -> int:

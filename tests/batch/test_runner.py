@@ -110,7 +110,7 @@ def test_a_killed_run_resumes_with_the_saved_model(detector, unbroken):
 
 @linux_only
 def test_a_run_whose_worker_died_resumes(detector, unbroken, monkeypatch):
-    def dying(detector, alpha, records, score=runner.score_chunk):
+    def dying(detector, alpha, records, intervals, score=runner.score_chunk):
         return os._exit(1) if records.rows[0] > 80 else score(detector, alpha, records)
 
     with monkeypatch.context() as patch, pytest.raises(ChildProcessError, match="resume"):

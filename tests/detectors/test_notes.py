@@ -1,0 +1,54 @@
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pytest
+
+from hyperood import GraphDetector, demo_molecules, load, score_chunks
+from hyperood.data import Records
+
+TRAIN = ["O=c1cccc(Cc2ccccc2)[nH]1", *demo_molecules(train=300, test=1).train]
+TAUTOMER = "Oc1cccc(Cc2ccccc2)n1"
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return GraphDetector().fit(Records.of(TRAIN, ids=["same id"] * len(TRAIN)))
+
+
+def test_columns_name_the_neighbour_the_reason_and_what_was_dropped(detector):
+    items = [
+        f"{TAUTOMER}.Cl",
+        f"{TRAIN[5]}.N.N.Cl[Pt]Cl",
+        f"{TRAIN[5]}.ClCCSCCCl",
+        "C(C",
+        "C#CC#CC#CC#CC#CC#CC#CC#CC#CC#C",
+    ]
+    (table,) = score_chunks(detector, items)
+    assert table["known"].tolist() == [1, 0, 0, None, 0]
+    assert table["nearest_smiles"][:4].tolist() == [TRAIN[0], TRAIN[5], TRAIN[5], ""]
+    assert table["similarity"][0] == 1 > table["similarity"][1] > table["similarity"][2] > 0.6
+    assert np.isnan(table["similarity"][3]) and table["similarity"][4] < 0.05
+    assert table["dropped"].tolist() == ["Cl", "N.[Cl]", "", "", ""]
+    assert [bool(reason) for reason in table["reason"]] == (table["ood"].filled(0) == 1).tolist()
+    assert table["reason"][1].startswith(
+        "Contains platinum (Pt), which no known molecule has. In 2"
+    )
+    assert "with neighbours unlike those in any known molecule" in table["reason"][4]
+
+
+def test_other_graphs_get_a_reason_only():
+    detector = GraphDetector().fit([nx.random_labeled_tree(20, seed=seed) for seed in range(40)])
+    items = [nx.path_graph(90)]
+    notes = detector.notes(items, detector.assess(items), [True])
+    assert {k: v.tolist() for k, v in notes.items()} == {
+        "reason": ["Large, at 90 nodes: nearly all known graphs have 20."]
+    }
+
+
+def test_the_tautomer_setting_is_stored_and_off_in_format_1(detector, tmp_path):
+    GraphDetector(merge_tautomers=False).fit(TRAIN[:30]).save(tmp_path / "model")
+    assert detector.assess([TAUTOMER]).known.all()
+    assert load(tmp_path / "model").assess([TRAIN[0], TAUTOMER]).known.tolist() == [True, False]
+    released = load(Path(__file__).parent / "released/1/molecules.hyperood")
+    assert len(set(released.decision_function([TRAIN[0], TAUTOMER]))) == 2
