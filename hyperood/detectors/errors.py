@@ -260,7 +260,7 @@ class ErrorModel(SavedEstimator):
         for part in detector._chunks(data) if len(left) else ():
             views = detector._views(part)
             rows, left = np.split(left, [count(views)])
-            scores[rows] = scorer.score(views)[0]
+            scores[rows] = (detector._adjuster(part) or np.asarray)(scorer.score(views)[0])
             clues = self.clues_(scorer, views, centers[rows])
             table = self._table(clues, scores[rows], None if spreads is None else spreads[rows])
             expected[rows] = self.scale_.expected(table)

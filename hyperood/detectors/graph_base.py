@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hyperood.data import Graphs, Records, pack
 from hyperood.data.colors import graph_keys
+from hyperood.data.components import component_counts, highest_of_parts
 from hyperood.data.edges import informative_ones
 from hyperood.data.molecules import Molecule, dropped_fragments
 from hyperood.data.scaffolds import scaffold_names
@@ -29,9 +30,12 @@ from hyperood.encoders.checks import require_same
 from hyperood.io.schema import GRAPHS, MOLECULES, Schema
 from hyperood.scoring import Assessment, Family, Plan, Scorer, Views
 from hyperood.scoring.plan import Rows, Share
+from hyperood.scoring.pool import Smoother
 from hyperood.scoring.scorer import Encode, Refit
 
 _PROBE = slice(4)
+# In a bank with more mixtures, such as one of ionic liquids, any part alone would look strange.
+_MOST_MIXTURES = 0.25
 
 
 class BaseGraphDetector(ItemDetector):
@@ -43,6 +47,7 @@ class BaseGraphDetector(ItemDetector):
     Attributes:
         encoders_: The fitted encoders, by name.
         bank_: The training graphs that new ones are compared with.
+        judges_parts_: Whether a mixture of molecules scores at least as high as each of its parts.
     """
 
     baseline_name = "node count"
@@ -104,14 +109,17 @@ class BaseGraphDetector(ItemDetector):
         bank = graphs[plan.bank]
         for encoder in encoders.values():
             encoder.fit_with_progress(bank, progress or (lambda *_: None))
-        scorer = self._new_scorer().fit(
+        scorer, by_parts = self._new_scorer(), self._judges_parts(bank, encoders)
+        scorer.fit(
             lambda rows: _encode(encoders, graphs[rows]),
             plan,
             refit=refit,
             classes=classes,
             ids=graphs.ids,
+            floors=(lambda rows: _floors(scorer, encoders, graphs)[rows]) if by_parts else None,
         )
         self.encoders_, self.node_scales_ = encoders, explanation.node_scales(encoders, bank)
+        self.judges_parts_ = by_parts
         self.bank_ = replace(bank)  # without the cache, which would travel to every worker
         self._adopt(scorer, np.flatnonzero(~readable))
         return self
@@ -123,7 +131,7 @@ class BaseGraphDetector(ItemDetector):
         if len(graph) != 1:
             raise ValueError(f"explain takes one graph, not {len(graph)}.")
         views, atlas, ids = self._views(graph), self.atlas(), self.bank_.ids
-        verdict = self.scorer_.assess(views, self._keys(graph))
+        verdict = self.scorer_.assess(views, self._keys(graph), self._adjuster(graph))
         distances, rows = self.scorer_.neighbors(views, n_neighbors)
         path, point = [], views[self.scorer_.main_view].dense().cpu()
         for level, index in enumerate(atlas.paths_of(point)[0].tolist()):
@@ -231,6 +239,7 @@ class BaseGraphDetector(ItemDetector):
         """Restore what `get_state` returned. `own` holds the user's encoders, by name."""
         self.encoders_ = catalog.restore(state["encoders"], own or {}, self.device)
         self.bank_, self.node_scales_ = Graphs.from_state(state["bank"]), state["node_scales"]
+        self.judges_parts_ = self._judges_parts(self.bank_, self.encoders_)
         self._adopt(self._new_scorer().set_state(state["scorer"]), state["unreadable"])
         if own:
             saved = {name: bank.view[_PROBE] for name, bank in self.scorer_.banks_.items()}
@@ -242,6 +251,18 @@ class BaseGraphDetector(ItemDetector):
         return Scorer(
             self.n_neighbors, levels=self.levels, device=self.device, random_state=self.random_state
         )
+
+    def _judges_parts(self, bank: Graphs, encoders: dict[str, GraphEncoder]) -> bool:
+        """Whether a mixture scores at least as its strangest part, so that no drug hides one."""
+        if not (self.standardize and bank.smiles[0]):
+            return False
+        takes_parts = not any(encoder.reads_originals for encoder in encoders.values())
+        return takes_parts and bool(np.mean(component_counts(bank) > 1) <= _MOST_MIXTURES)
+
+    def _adjuster(self, data: Graphs) -> Smoother | None:
+        if not self.judges_parts_:
+            return None
+        return partial(np.maximum, _floors(self.scorer_, self.encoders_, data))
 
     def _refitter(self, graphs: Graphs) -> Refit:
         """Return the function that fits new encoders on some rows of `graphs`."""
@@ -292,6 +313,10 @@ class BaseGraphDetector(ItemDetector):
 
 def _encode(encoders: dict[str, GraphEncoder], graphs: Graphs) -> Views:
     return _joined({name: each.transform_in_chunks(graphs) for name, each in encoders.items()})
+
+
+def _floors(scorer: Scorer, encoders: dict[str, GraphEncoder], graphs: Graphs) -> NDArray:
+    return highest_of_parts(graphs, lambda parts: scorer.score(_encode(encoders, parts))[0])
 
 
 def _joined(views: dict[str, Views]) -> Views:

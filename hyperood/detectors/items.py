@@ -19,6 +19,7 @@ from hyperood.io.opening import Paths
 from hyperood.scoring import Assessment, Family, Scorer, Screening, Views
 from hyperood.scoring.atlas import Atlas
 from hyperood.scoring.plan import Rows
+from hyperood.scoring.pool import Smoother
 from hyperood.scoring.results import join_assessments
 from hyperood.scoring.scorer import Refit
 from hyperood.scoring.screening import check_pool
@@ -179,6 +180,10 @@ class ItemDetector(Detector):
     def _chunks(self, data: Any) -> Iterable[Any]:
         return [data]
 
+    def _adjuster(self, data: Any) -> Smoother | None:
+        """Return what turns the scores of these items' views into their own, if they differ."""
+        return None
+
     def _views_of_rows(self, data: Any, rows: Rows) -> Views:
         return self._views(data[rows])
 
@@ -186,7 +191,7 @@ class ItemDetector(Detector):
         found, keys = [], []
         for part in self._chunks(data):
             keys.append(self._keys(part))
-            found.append(self.scorer_.assess(self._views(part), keys[-1]))
+            found.append(self.scorer_.assess(self._views(part), keys[-1], self._adjuster(part)))
         return join_assessments(found), np.concatenate(keys)
 
     def _screen(self, items: Items, fdr: float, keys: NDArray | None = None) -> Screening:

@@ -9,6 +9,7 @@ from rdkit import Chem
 
 from hyperood.data import Graphs
 from hyperood.data.atom_tables import ELEMENT
+from hyperood.data.components import component_counts
 from hyperood.data.similarity import environments
 
 NO_REASON = "No single part is new, but the whole is far from the known ones."
@@ -22,7 +23,7 @@ class Familiar:
         self.labels = [np.unique(column) for column in self._labels(bank).T]
         self.sizes = np.quantile(bank.sizes, (0.01, 0.99), method="nearest").tolist()
         self.environments = np.unique(environments(bank)[:, 1])
-        self.whole = np.mean(_parts(bank) > 1) <= 0.01
+        self.whole = np.mean(component_counts(bank) > 1) <= 0.05
 
     def reasons(self, graphs: Graphs) -> list[list[str]]:
         """Return each graph's: a new element or label, loose parts, its size, new surroundings."""
@@ -32,7 +33,7 @@ class Familiar:
         for column, known in zip(labels.T, self.labels, strict=True):
             new_label |= _absent(column, known)
         new_around = _absent(environments(graphs)[:, 1], self.environments)
-        parts = _parts(graphs) if self.whole else np.ones(len(graphs), np.int64)
+        parts = component_counts(graphs)
         found = []
         for (start, stop), pieces in zip(pairwise(graphs.node_ptr.tolist()), parts, strict=True):
             own, size, sentences = slice(start, stop), stop - start, []
@@ -41,7 +42,7 @@ class Familiar:
                 sentences.append(f"Contains {names}, which no known molecule has.")
             elif new_label[own].any():
                 sentences.append("Has a node label that no known graph has.")
-            if pieces > 1:
+            if pieces > 1 and self.whole:
                 sentences.append(f"In {pieces:,} parts: nearly all known {noun}s are in one.")
             if not low <= size <= high:
                 sentences.append(
@@ -68,19 +69,6 @@ def reasons(graphs: Graphs, bank: Graphs) -> list[list[str]]:
     if bank not in _GATHERED:
         _GATHERED[bank] = Familiar(bank)
     return _GATHERED[bank].reasons(graphs)
-
-
-def _parts(graphs: Graphs) -> NDArray[np.int64]:
-    """Return (G,) the number of connected components."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import connected_components
-
-    size = len(graphs.labels)
-    edges = np.ones(len(graphs.neighbors), bool), graphs.neighbors, graphs.edge_ptr
-    count, components = connected_components(csr_array(edges, (size, size)), directed=False)
-    owners = np.empty(count, np.int64)
-    owners[components] = graphs.batch
-    return np.bincount(owners, minlength=len(graphs))
 
 
 def _absent(values: NDArray, ascending: NDArray) -> NDArray[np.bool_]:

@@ -86,6 +86,7 @@ class Scorer:
         refit: Refit | None = None,
         classes: NDArray[np.int64] | None = None,
         ids: NDArray | None = None,
+        floors: Callable[[Rows], Scores] | None = None,
     ) -> Self:
         """Fill the bank, and calibrate each fold on a model of the other folds.
 
@@ -96,6 +97,7 @@ class Scorer:
                 fits such encoders on those alone, and returns their function from rows to views.
             classes: (n,) Class numbers. Each class then has one prototype.
             ids: (n,) What `nearest` calls the rows; by default their numbers, from 1.
+            floors: From rows to the least scores that they get. It may call `score`.
         """
         if self.n_neighbors < 1 or not len(self.levels):
             raise ValueError("n_neighbors must be at least 1, and levels must hold a count.")
@@ -115,6 +117,7 @@ class Scorer:
         self.scales_ = {name: Scale.of(values[plan.in_bank]) for name, values in measured.items()}
         names = plan.bank + 1 if ids is None else ids[plan.bank]
         self.bank_ids_, self.known_keys_ = names.astype(str).astype(object), np.sort(plan.keys)
+        scores = np.maximum(scores, floors(plan.rows)) if floors else scores
         self.decision_scores_ = np.append(scores, np.nan)[plan.items]
         self.reference_ = Reference.of(plan, scores, lambda rows: self._checked(encode(rows)))
         return self.calibrate(scores[plan.folds != NO_FOLD])

@@ -37,6 +37,26 @@ def test_columns_name_the_neighbour_the_reason_and_what_was_dropped(detector):
     assert "with neighbours unlike those in any known molecule" in table["reason"][4]
 
 
+def test_a_known_drug_does_not_hide_a_strange_partner(detector, tmp_path):
+    partner = "CC(C)OP(C)(=O)F"
+    mixtures = [f"{drug}.{partner}" for drug in TRAIN[:20]]
+    scores = detector.decision_function(mixtures)
+    assert detector.predict(mixtures).all()
+    assert scores.min() >= detector.decision_function([partner])[0] * (1 - 1e-6)
+    assert detector.explain(mixtures[0]).score == pytest.approx(scores[0])
+    detector.save(tmp_path / "model")
+    assert load(tmp_path / "model").decision_function(mixtures) == pytest.approx(scores)
+
+
+def test_training_mixtures_calibrate_as_new_ones_are_scored():
+    partner = "CC(C)OP(C)(=O)F"
+    mixtures = [f"{drug}.{partner}" for drug in TRAIN[:80]]
+    some = GraphDetector().fit(mixtures[:40] + TRAIN[80:])
+    assert some.judges_parts_ and some.predict(mixtures[40:]).mean() < 0.2
+    assert some.decision_scores_[:40].min() >= some.decision_function([partner])[0] * (1 - 1e-6)
+    assert not GraphDetector().fit(mixtures).judges_parts_
+
+
 def test_other_graphs_get_a_reason_only():
     detector = GraphDetector().fit([nx.random_labeled_tree(20, seed=seed) for seed in range(40)])
     items = [nx.path_graph(90)]
