@@ -65,7 +65,7 @@ class EmbeddingDetector(ItemDetector):
         calibration: "auto" calibrates on every item, in ten folds. A share, such as 0.1, is held
             out instead, and 0 gives no p-values.
         max_bank: A larger bank of training points is reduced to a sample of this size.
-        learner: How `screen` learns. None is `PoolLearner()`.
+        learner: How `screen` learns. None is `PoolLearner(anchor=1)`.
         device: Where distances are computed.
         random_state: The seed of the head, the prototypes and the landmarks.
 
@@ -303,7 +303,7 @@ class EmbeddingDetector(ItemDetector):
             self.n_neighbors,
             measures=usual_measures(self.prototype_weight),
             levels=self.levels,
-            learner=self.learner,
+            learner=self.learner or PoolLearner(anchor=1),
             device=self.device,
             random_state=self.random_state,
         )

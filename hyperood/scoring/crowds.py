@@ -74,6 +74,7 @@ def blend(
     sides: NDArray,
     separation: tuple[float, float],
     fair: bool,
+    anchor: float = 0.0,
 ) -> Scores:
     """Return (n,) scores that find small crowds and, as far as the sides differ, a broad shift.
 
@@ -85,6 +86,7 @@ def blend(
         sides: The sides.
         separation: The range of the gap between the sides over which the shift takes over.
         fair: Whether `alone` treats both sides alike, so that it can help to tell them apart.
+        anchor: The further weight of the rarity of `alone`, in deviations of the rest.
     """
     from scipy.optimize import nnls
 
@@ -98,4 +100,5 @@ def blend(
     trust = np.interp(gap, separation, (0, 1)) * np.interp(gap / noise, (1, 3), (0, 1))
     usual = parts @ _FOR_SHIFTS
     shift = sum(scores / (scores.std() or 1) for scores in (usual, best * fair)) / 2
-    return trust * shift + (1 - trust) * needles
+    scores = trust * shift + (1 - trust) * needles
+    return scores + anchor * scores.std() * rarity

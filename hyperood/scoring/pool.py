@@ -34,6 +34,8 @@ class PoolLearner:
         lone_weight: In `scores`, what an item's score alone still counts for if the sides separate.
         separation: The learned score's weight rises from 0 to 1 over this range of the gap, in
             standard deviations, that it opens between unlabelled items and the bank.
+        anchor: In `screen`, the further weight of an item's rarity alone, beside all that is
+            learned. It helps where scores alone are good, and familiar items drift a little.
     """
 
     gamma: float = 1.0
@@ -42,6 +44,7 @@ class PoolLearner:
     landmarks: int = 768
     lone_weight: float = 0.15
     separation: tuple[float, float] = (0.1, 0.3)
+    anchor: float = 0.0
 
     @torch.no_grad()
     def scores(

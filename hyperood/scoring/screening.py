@@ -107,6 +107,7 @@ def screen_pool(
         sides,
         learner.separation,
         fair=not reference.held_out,
+        anchor=learner.anchor,
     )
 
     draws = independent_draws(copies, int((~new).sum()), int(in_both.sum()))

@@ -1,5 +1,7 @@
 """What `EmbeddingDetector` makes of each kind of vector, and of labels."""
 
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +15,7 @@ from hyperood import EmbeddingDetector, View, load
 from hyperood.detectors.labels import class_numbers
 from hyperood.encoders.vectors.recipe import shares_a_unit
 from hyperood.manifolds import Lorentz, ManifoldParameter, PoincareBall, to_manifold
+from hyperood.scoring import PoolLearner
 from hyperood.scoring.metrics import evaluate
 
 # isort: split
@@ -236,3 +239,19 @@ def test_vectors_as_pandas_holds_them():
         table.iloc[1, 2] = pd.NA
     for given in (lists, lists.to_numpy(), *gaps):
         np.testing.assert_array_equal(detector.decision_function(given, on_error="keep"), expected)
+
+
+def test_screening_keeps_the_heads_ranking_when_familiar_items_drift(trained):
+    pool = np.r_[clusters(300, range(30), 1)[0], clusters(100, range(30, 40), 2)[0]]
+    pool[:300, 20:24] += 0.3
+    unanchored = copy.copy(trained)
+    unanchored.scorer_ = copy.copy(trained.scorer_)
+    unanchored.scorer_.learner = PoolLearner()
+    alone, anchored, learned = (
+        evaluate(scores[:300], scores[300:])["auroc"]
+        for scores in (
+            trained.assess(pool).scores,
+            *(d.screen(pool).scores for d in (trained, unanchored)),
+        )
+    )
+    assert learned + 0.03 < anchored > alone - 0.03
