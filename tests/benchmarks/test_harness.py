@@ -80,7 +80,7 @@ def test_quoted_figures_have_the_papers_means():
 
 def test_experiments_name_known_methods_and_reported_seeds():
     trials = [trial for planned in experiments().values() for trial in planned]
-    assert {trial.method for trial in trials} == set(METHODS)
+    assert {trial.method for trial in trials} == set(METHODS) - {"paper"}
     assert {trial.seed for trial in trials} == set(range(5))
     assert {trial.data for trial in trials} >= {*PAIRS, *ANOMALY_SETS}
 
