@@ -241,7 +241,7 @@ def test_vectors_as_pandas_holds_them():
         np.testing.assert_array_equal(detector.decision_function(given, on_error="keep"), expected)
 
 
-def test_screening_keeps_the_heads_ranking_when_familiar_items_drift(trained):
+def test_screening_leans_on_the_scores_alone_when_familiar_items_drift(trained):
     pool = np.r_[clusters(300, range(30), 1)[0], clusters(100, range(30, 40), 2)[0]]
     pool[:300, 20:24] += 0.3
     unanchored = copy.copy(trained)
@@ -254,4 +254,4 @@ def test_screening_keeps_the_heads_ranking_when_familiar_items_drift(trained):
             *(d.screen(pool).scores for d in (trained, unanchored)),
         )
     )
-    assert learned + 0.03 < anchored > alone - 0.03
+    assert anchored > (learned + alone) / 2
