@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyperood.scoring.families import Family
+from hyperood.scoring.outline import Outline
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -55,6 +56,8 @@ class Screening(Assessment):
         shift_p_value: One p-value for whether the pool differs from the training set at all.
         family: (n,) Each item's index into `families`, or -1.
         families: The families that the pool crowds beyond chance, most significant first.
+        tree: The largest branches of the tree that they were sought in; None if none were sought.
+        branch: (n,) Each new item's smallest branch in `tree`, or -1.
     """
 
     flagged: NDArray[np.bool_]
@@ -62,10 +65,13 @@ class Screening(Assessment):
     shift_p_value: float = np.nan
     family: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
     families: list[Family] = field(default_factory=list)
+    tree: Outline | None = None
+    branch: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
 
     def __post_init__(self) -> None:
-        if not len(self.family):
-            vars(self)["family"] = np.full(len(self.scores), -1)
+        for name in ("family", "branch"):
+            if not len(vars(self)[name]):
+                vars(self)[name] = np.full(len(self.scores), -1)
 
     def among(self, ids: NDArray[np.object_], errors: NDArray[np.object_]) -> Self:
         """Put these results, of the readable items only, in their places among all items."""

@@ -24,6 +24,7 @@ from hyperood.scoring.families import (
     membership,
     typical_members,
 )
+from hyperood.scoring.outline import prune
 from hyperood.scoring.plan import MAX_BANK, Rows, Split
 from hyperood.scoring.pool import PoolLearner, Scores
 from hyperood.scoring.reference import Reference
@@ -140,8 +141,11 @@ def screen_pool(
         _tails_p_value(lone, Sides(new, calibrates, draws)),
     ]
     estimate = np.clip((draws - familiar) / len(fresh), 0, 1) * unknown.mean()
+    outline, branch = prune(tree, new, nodes)
     return replace(
         found,
+        tree=outline,
+        branch=np.where(unknown, branch[places], -1),
         ood_share=float(max(estimate, (found.flagged | (of_rows >= 0)).mean())),
         shift_p_value=float(min(1, len(tests) * min(tests))),
         family=of_rows,

@@ -26,50 +26,62 @@ def describe_pool(
         rows: (n,) The items' row numbers.
         ids: (n,) Their ids.
     """
-
-    def name(position: int) -> str:
-        row, text = rows[position], str(ids[position])[:40]
-        return f"row {row}" if text == str(row) else f"row {row} ({text})"
-
     new = np.flatnonzero(~np.isnan(found.scores) & ~found.known)
     if not len(new):
         return ["Every readable row is in the training set."]
     sentences = []
     if found.flagged.any() or found.families or found.shift_p_value <= fdr:
         sentences.append(_overall(found, fdr))
-    for index, family in enumerate(found.families[:_LISTED]):
-        shared = f"; most share {family.substructure}" if family.substructure else ""
-        kind = f"outnumbers its {family.n_known:,} in training" if family.n_known else "is new"
-        sentences.append(
-            f"Family {index}, of {len(family.members):,} rows, {kind} ({_p(family.p_value)}): "
-            f"typical is {name(family.typical)}{shared}."
-        )
-    if len(found.families) > _LISTED:
-        sentences.append(f"There are {len(found.families):,} families in all.")
+    sentences += describe_families(found, rows, ids)
     if not found.flagged.any() and not found.families:
         # Copies share a score, and one of them is enough to look at.
         highest = new[np.unique(-found.scores[new], return_index=True)[1][:_LISTED]]
+        names = ", ".join(_name(rows[position], ids[position]) for position in highest)
         untested = np.isnan(found.shift_p_value) or found.shift_p_value <= fdr
         sentences.append(
             f"No row could be confirmed as unfamiliar{'' if untested else _no_shift(found)}. That "
-            f"does not show that the pool is clean: inspect {', '.join(map(name, highest))} first."
+            f"does not show that the pool is clean: inspect {names} first."
         )
     return sentences
 
 
+def describe_families(
+    found: Screening, rows: NDArray[np.int64], ids: NDArray[np.object_]
+) -> list[str]:
+    """Return a sentence on each of the first families. See `describe_pool`."""
+    sentences = []
+    for index, family in enumerate(found.families[:_LISTED]):
+        shared = f"; most share {family.substructure}" if family.substructure else ""
+        kind = f"outnumbers its {family.n_known:,} in training" if family.n_known else "is new"
+        sentences.append(
+            f"Family {index}, of {len(family.members):,} rows, {kind} "
+            f"({p_in_words(family.p_value)}): "
+            f"typical is {_name(rows[family.typical], ids[family.typical])}{shared}."
+        )
+    if len(found.families) > _LISTED:
+        sentences.append(f"There are {len(found.families):,} families in all.")
+    return sentences
+
+
+def _name(row: int, name: str) -> str:
+    text = str(name)[:40]
+    return f"row {row}" if text == str(row) else f"row {row} ({text})"
+
+
 def _overall(found: Screening, fdr: float) -> str:
     share = f"about {percent(found.ood_share)}" if found.ood_share else "an unknown share"
+    chance = p_in_words(found.shift_p_value)
     if found.shift_p_value <= fdr:
         return (
-            f"The pool differs from the training set ({_p(found.shift_p_value)}), and {share} of "
-            "it is unfamiliar."
+            f"The pool differs from the training set ({chance}), and {share} of it is unfamiliar."
         )
-    return f"In all, {share} of the pool is unfamiliar (for the whole, {_p(found.shift_p_value)})."
+    return f"In all, {share} of the pool is unfamiliar (for the whole, {chance})."
 
 
 def _no_shift(found: Screening) -> str:
-    return f", nor the pool as different from the training set ({_p(found.shift_p_value)})"
+    return f", nor the pool as different from the training set ({p_in_words(found.shift_p_value)})"
 
 
-def _p(value: float) -> str:
+def p_in_words(value: float) -> str:
+    """Write a p-value to two digits, down to 1e-10."""
     return "p < 1e-10" if value < 1e-10 else f"p = {value:.2g}"
