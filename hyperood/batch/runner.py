@@ -99,7 +99,7 @@ def score_chunks(
         `known`.
     """
     if feeding.is_paths(source):
-        chunks = feeding.read_stream(detector, source, **_keeping(reading, intervals))
+        chunks = feeding.read_stream(detector, source, **keeping(reading, intervals))
     elif reading or (intervals and not isinstance(source, Records)):
         raise TypeError(f"{', '.join(reading) or 'intervals'} applies to files only.")
     else:
@@ -147,7 +147,7 @@ def score_file(
     check_table(output)
     if resume and (streams or _is_stream(output)):
         raise ValueError("Only a run from a file to a file can be resumed.")
-    reading = _keeping(reading, intervals)
+    reading = keeping(reading, intervals)
     chunks, summary = feeding.read_stream(detector, source, **reading), Summary()
     faults: list[ValueError] = []
 
@@ -262,7 +262,7 @@ def _score(
     return map(score, chunks)
 
 
-def _keeping(reading: dict[str, Any], intervals: "Intervals | None") -> dict[str, Any]:
+def keeping(reading: dict[str, Any], intervals: "Intervals | None") -> dict[str, Any]:
     """Add the columns that the intervals need to those that are kept."""
     if intervals is None:
         return reading

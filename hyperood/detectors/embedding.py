@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import torch
 from geoopt import ManifoldTensor
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array, issparse, vstack
@@ -213,25 +212,37 @@ class EmbeddingDetector(ItemDetector):
             raise ValueError("explain takes one raw vector.")
         verdict = self.assess(vector)
         (distances,), (rows,) = self.neighbors(vector, n_neighbors)
-        if isinstance(self.encoder_, VectorEncoder) and self.bank_ is not None:
-            columns, gaps = self.encoder_.gaps(vector, self.bank_[rows[:1]])
-        else:
-            atlas = self.atlas()
-            pair = to_tangent(
-                torch.cat([self.embed(vector), atlas.points[rows[:1]]]), atlas.manifold
-            )
-            columns, gaps = np.arange(pair.shape[1]), pair.diff(dim=0)[0].square().numpy()
-        names = self.schema_ and self.schema_.columns
         return VectorExplanation(
             float(verdict.scores[0]),
             float(verdict.p_values[0]),
             list(zip(self.bank_ids_[rows], distances.tolist(), strict=True)),
-            [
-                (names[k] if names else f"column {k + 1}", vector[0, k], gap / gaps.sum())
-                for gap, k in sorted(zip(gaps, columns, strict=True), reverse=True)[:5]
-                if gap > 1e-12
-            ],
+            self.differences(vector, rows[:1])[0],
         )
+
+    @usual_modes()
+    def differences(self, X: Any, rows: Rows) -> list[list[tuple[str, float, float]]]:
+        """Return `explain`'s `differences` of n raw vectors from the (n,) `rows` of the bank."""
+        vectors, names = self._read(X, "raise").data, self.schema_ and self.schema_.columns
+        pairs: Iterable[tuple[NDArray, NDArray]]
+        if isinstance(self.encoder_, VectorEncoder) and self.bank_ is not None:
+            gaps_of, bank = self.encoder_.gaps, self.bank_
+            pairs = (gaps_of(vectors[[item]], bank[[row]]) for item, row in enumerate(rows))
+        else:
+            atlas = self.atlas()
+            steps = to_tangent(self.embed(vectors), atlas.manifold)
+            steps = steps - to_tangent(atlas.points[rows], atlas.manifold)
+            pairs = ((np.arange(len(gaps)), gaps) for gaps in steps.square().numpy())
+        found = []
+        for item, (columns, gaps) in enumerate(pairs):
+            widest = np.argsort(gaps)[:-6:-1]
+            found.append(
+                [
+                    (names[k] if names else f"column {k + 1}", vectors[item, k], gap / gaps.sum())
+                    for k, gap in zip(columns[widest], gaps[widest], strict=True)
+                    if gap > 1e-12
+                ]
+            )
+        return found
 
     def info(self) -> dict[str, Any]:
         """Return plain facts about the model and what it was fitted on."""

@@ -106,15 +106,22 @@ def node_scales(encoders: dict[str, GraphEncoder], bank: Graphs) -> dict[str, li
 
 
 def node_scores(
-    graph: Graphs, encoders: dict[str, GraphEncoder], scales: dict[str, list[float]]
+    graphs: Graphs, encoders: dict[str, GraphEncoder], scales: dict[str, list[float]]
 ) -> NDArray[np.float64]:
-    """Return the mean softplus of the encoders' standardised node scores, in the user's order."""
-    given = to_molecule(graph.smiles[0]).GetNumAtoms() if graph.smiles[0] else len(graph.labels)
-    scores = np.zeros(given)
+    """Return (N,) the mean softplus of the encoders' standardised node scores."""
+    scores = np.zeros(len(graphs.labels))
     for name, (mean, spread) in scales.items():
-        z = (np.asarray(encoders[name].node_scores(graph)) - mean) / spread
-        scores[graph.source_nodes] += np.logaddexp(0, z) / len(scales)
+        z = (np.asarray(encoders[name].node_scores(graphs)) - mean) / spread
+        scores += np.logaddexp(0, z) / len(scales)
     return scores
+
+
+def as_given(graph: Graphs, values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Put the values of one graph's nodes in the user's order, with 0 for atoms set aside."""
+    size = to_molecule(graph.smiles[0]).GetNumAtoms() if graph.smiles[0] else len(graph.labels)
+    given = np.zeros(size)
+    given[graph.source_nodes] = values
+    return given
 
 
 def edge_weights(

@@ -141,7 +141,7 @@ class BaseGraphDetector(ItemDetector):
             graph.ids[0],
             float(verdict.scores[0]),
             float(verdict.p_values[0]),
-            explanation.node_scores(graph, self.encoders_, self.node_scales_),
+            explanation.as_given(graph, self.node_scores(graph)),
             *explanation.edge_weights(graph, self.encoders_),
             [
                 Neighbor(ids[row], float(distance), self.bank_[row])
@@ -150,6 +150,14 @@ class BaseGraphDetector(ItemDetector):
             path,
             graph,
             reasons(graph, self.bank_)[0],
+        )
+
+    @usual_modes()
+    def node_scores(self, X: Any) -> NDArray[np.float64]:
+        """Return (N,) `explain`'s node scores for many graphs, in the order of the packed nodes."""
+        parts = self._pack(X, "raise").chunks(CHUNK)
+        return np.concatenate(
+            [explanation.node_scores(part, self.encoders_, self.node_scales_) for part in parts]
         )
 
     def transform(self, X: Any) -> Views:

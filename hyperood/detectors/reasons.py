@@ -13,6 +13,14 @@ from hyperood.data.components import component_counts
 from hyperood.data.similarity import environments
 
 NO_REASON = "No single part is new, but the whole is far from the known ones."
+# What `_shapes` measures: its lead when low and when high, and how its value is put.
+_SHAPES = (
+    ("Smaller than", "Larger than", "at {:,.0f} nodes"),
+    ("Fewer links a node than", "More links a node than", "at {:.3g} on average"),
+    ("Sparser than", "Denser than", "with {:.1%} of all pairs of nodes linked"),
+    ("A smaller hub than", "A larger hub than", "with {:,.0f} links at its busiest node"),
+)
+_NOTABLE = 0.9
 
 
 class Familiar:
@@ -24,9 +32,10 @@ class Familiar:
         self.sizes = np.quantile(bank.sizes, (0.01, 0.99), method="nearest").tolist()
         self.environments = np.unique(environments(bank)[:, 1])
         self.whole = np.mean(component_counts(bank) > 1) <= 0.05
+        self.shapes = np.sort(_shapes(bank), 1)
 
     def reasons(self, graphs: Graphs) -> list[list[str]]:
-        """Return each graph's: a new element or label, loose parts, its size, new surroundings."""
+        """Return each graph's: a new element or label, loose parts, size, shape, surroundings."""
         noun, part = ("molecule", "heavy atom") if self.molecules else ("graph", "node")
         labels, (low, high) = self._labels(graphs), self.sizes
         new_label = np.zeros(len(labels), bool)
@@ -34,8 +43,9 @@ class Familiar:
             new_label |= _absent(column, known)
         new_around = _absent(environments(graphs)[:, 1], self.environments)
         parts = component_counts(graphs)
-        found = []
-        for (start, stop), pieces in zip(pairwise(graphs.node_ptr.tolist()), parts, strict=True):
+        shapes = [""] * len(graphs) if self.molecules else self._rarest_shapes(graphs)
+        found, ranges = [], pairwise(graphs.node_ptr.tolist())
+        for (start, stop), pieces, shape in zip(ranges, parts, shapes, strict=True):
             own, size, sentences = slice(start, stop), stop - start, []
             if new_label[own].any() and self.molecules:
                 names = " and ".join(map(_element, np.unique(labels[own][new_label[own]]).tolist()))
@@ -49,13 +59,36 @@ class Familiar:
                     f"{'Small' if size < low else 'Large'}, at {_counted(size, part)}: nearly all "
                     f"known {noun}s have {f'{low:,} to ' * int(low < high)}{high:,}."
                 )
-            if not sentences and (count := int(new_around[own].sum())):
+            unexplained = not sentences
+            if shape and low <= size <= high:
+                sentences.append(shape)
+            if unexplained and (count := int(new_around[own].sum())):
                 sentences.append(
                     f"Has {_counted(count, part)} of {size:,} with neighbours unlike those in any "
                     f"known {noun}."
                 )
             found.append(sentences)
         return found
+
+    def _rarest_shapes(self, graphs: Graphs) -> list[str]:
+        """Name the measure in which each graph passes the most known ones, if nine in ten."""
+        values, total = _shapes(graphs), self.shapes.shape[1]
+        passed = np.array(
+            [
+                [total - np.searchsorted(known, own, "right"), np.searchsorted(known, own)]
+                for known, own in zip(self.shapes, values, strict=True)
+            ]
+        ).reshape(2 * len(_SHAPES), -1)
+        sentences = []
+        for graph, best in enumerate(passed.argmax(0)):
+            (measure, is_high), count = divmod(best, 2), passed[best, graph]
+            *leads, value = _SHAPES[measure]
+            share = "all" if count == total else f"{100 * count // total}% of"
+            sentence = (
+                f"{leads[is_high]} {share} known graphs, {value.format(values[measure, graph])}."
+            )
+            sentences.append(sentence if count >= _NOTABLE * total else "")
+        return sentences
 
     def _labels(self, graphs: Graphs) -> NDArray[np.int64]:
         return graphs.labels[:, [ELEMENT]] if self.molecules else graphs.labels
@@ -69,6 +102,13 @@ def reasons(graphs: Graphs, bank: Graphs) -> list[list[str]]:
     if bank not in _GATHERED:
         _GATHERED[bank] = Familiar(bank)
     return _GATHERED[bank].reasons(graphs)
+
+
+def _shapes(graphs: Graphs) -> NDArray[np.float64]:
+    """Return (4, G): nodes, mean degree, density and highest degree."""
+    sizes, links = graphs.sizes, graphs.edge_counts
+    hubs = np.maximum.reduceat(graphs.degrees, graphs.node_ptr[:-1])
+    return np.stack([sizes, links / sizes, links / (sizes * (sizes - 1)).clip(1), hubs])
 
 
 def _absent(values: NDArray, ascending: NDArray) -> NDArray[np.bool_]:

@@ -72,3 +72,15 @@ def test_the_tautomer_setting_is_stored_and_off_in_format_1(detector, tmp_path):
     assert load(tmp_path / "model").assess([TRAIN[0], TAUTOMER]).known.tolist() == [True, False]
     released = load(Path(__file__).parent / "released/1/molecules.hyperood")
     assert len(set(released.decision_function([TRAIN[0], TAUTOMER]))) == 2
+
+
+def test_a_graph_of_usual_size_is_told_by_its_density_or_its_hub():
+    rings = [nx.gnm_random_graph(20, 30 + seed % 10, seed=seed) for seed in range(40)]
+    detector = GraphDetector().fit(rings)
+    hub = nx.wheel_graph(20)
+    assert "More links a node than all known graphs, at 19 on average." in (
+        detector.explain(nx.complete_graph(20)).reasons
+    )
+    assert "A larger hub than all known graphs, with 19 links at its busiest node." in (
+        detector.explain(hub).reasons
+    )
