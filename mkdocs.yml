@@ -12,6 +12,7 @@ nav:
       - inputs.md
       - graphs.md
       - nodes.md
+      - embeddings.md
       - geometry.md
       - scorer.md
       - report.md

@@ -1,6 +1,6 @@
-"""Measure the error of distances, OOD detection on digits, and the distortion of a tree.
+"""Measure the error of distances, and the distortion of a tree.
 
-python -m benchmarks.geometry_quality [--cases distances digits tree]
+python -m benchmarks.geometry_quality [--cases distances tree]
 """
 
 import argparse
@@ -9,14 +9,10 @@ from collections.abc import Iterator
 import mpmath
 import numpy as np
 import torch
-from sklearn.covariance import EmpiricalCovariance, LedoitWolf
-from sklearn.datasets import load_digits
-from sklearn.metrics import roc_auc_score
 
 from benchmarks.store import Results, Row
 from benchmarks.tables import mean_spread, table
-from examples import embed_tree, prototype_head
-from hyperood import EmbeddingDetector
+from examples import embed_tree
 from hyperood.manifolds import Euclidean, PoincareBall, cdist
 
 # isort: split
@@ -55,27 +51,6 @@ def distances() -> Case:
             yield {"radius": radius, "method": method}, errors | {"same": measure(x, x).max()}
 
 
-def digits() -> Case:
-    """Train on 70% of digits 0 to 5. Test on the rest of them, against all of 6 to 9."""
-    from pyod.models.knn import KNN
-
-    images, labels = load_digits(return_X_y=True)
-    for seed in SEEDS:
-        train = (labels < 6) & (np.random.default_rng(seed).random(len(labels)) < 0.7)
-        known, test = images[train], images[~train]
-        detector = EmbeddingDetector(random_state=seed).fit(known)
-        scores = {
-            "`EmbeddingDetector`": detector.decision_function(test),
-            "PyOD's KNN": KNN().fit(known).decision_function(test),
-            "Mahalanobis": EmpiricalCovariance().fit(known).mahalanobis(test),
-            "Mahalanobis, Ledoit-Wolf": LedoitWolf().fit(known).mahalanobis(test),
-        }
-        aucs = {name: roc_auc_score(labels[~train] >= 6, score) for name, score in scores.items()}
-        aucs["The prototype head example (uses labels)"] = prototype_head.run(seed=seed)[1]
-        for name, auc in aucs.items():
-            yield {"detector": name, "seed": seed}, {"value": 100 * auc}
-
-
 def tree() -> Case:
     """The tree example, with one procedure for both spaces."""
     spaces = {"Poincaré disk, c = 4": PoincareBall(c=4.0), "Euclidean plane": Euclidean()}
@@ -103,7 +78,6 @@ def error_table(rows: list[Row]) -> str:
 
 CASES = {
     "distances": (distances, error_table),
-    "digits": (digits, lambda rows: over_seeds(rows, "detector", ["Score", "AUC, %"])),
     "tree": (tree, lambda rows: over_seeds(rows, "space", ["Space", "Distortion, %"])),
 }
 

@@ -5,25 +5,11 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
 from torch import nn
 
-from hyperood.losses import prototype_nce
-from hyperood.manifolds import PoincareBall, distance, to_manifold
-from hyperood.nn import Prototypes
+from hyperood.manifolds import PoincareBall
+from hyperood.nn import PrototypeHead
 
 # isort: split
 from geoopt.optim import RiemannianAdam  # after hyperood, which silences geoopt's import
-
-
-class Classifier(nn.Module):
-    """Any backbone, with one prototype for each class in place of the last linear layer."""
-
-    def __init__(self, classes: int, dim: int = 16) -> None:
-        super().__init__()
-        self.backbone = nn.Sequential(nn.Linear(64, 128), nn.ReLU(), nn.Linear(128, dim))
-        self.ball = PoincareBall(c=0.5)
-        self.prototypes = Prototypes(classes, dim, self.ball)
-
-    def forward(self, images: torch.Tensor) -> torch.Tensor:
-        return to_manifold(self.backbone(images), self.ball, clip=2.3)
 
 
 def run(steps: int = 300, seed: int = 0) -> tuple[float, float]:
@@ -33,21 +19,18 @@ def run(steps: int = 300, seed: int = 0) -> tuple[float, float]:
     images, known = images.float() / 16, labels < 6
     train = known & (torch.rand(len(labels)) < 0.7)
 
-    model = Classifier(classes=6)
-    optimizer = RiemannianAdam(model.parameters(), lr=0.01)  # plain Adam for plain parameters
+    backbone = nn.Sequential(nn.Linear(64, 128), nn.ReLU())  # any network
+    head = PrototypeHead(128, classes=6, dim=16, manifold=PoincareBall(0.5), temperature=1.0)
+    optimizer = RiemannianAdam([*backbone.parameters(), *head.parameters()], lr=0.01)
     for _ in range(steps):
         batch = train.float().multinomial(128)
-        (centers,), points = model.prototypes.centers, model(images[batch])
-        loss = prototype_nce(points, centers, labels[batch], model.ball, temperature=1.0)
-        # The softmax is content with points far beyond their prototype. The score is not.
-        loss = loss + distance(points, centers[labels[batch]], model.ball)
         optimizer.zero_grad()
-        loss.mean().backward()
+        head.loss(backbone(images[batch]), labels[batch]).mean().backward()
         optimizer.step()
 
     with torch.no_grad():
-        # The nearest prototype is the class, and the distance to it is the OOD score.
-        scores, guesses = model.prototypes(model(images[~train])).min(1)
+        features = backbone(images[~train])
+        guesses, scores = head(features).argmax(1), head.ood_score(features)
     accuracy = (guesses == labels[~train])[known[~train]].float().mean()
     return float(accuracy), roc_auc_score(~known[~train], scores)
 

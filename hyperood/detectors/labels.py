@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
 
 from hyperood.detectors.base import one_each
 
@@ -20,10 +21,11 @@ def class_numbers(y: ArrayLike | None, readable: NDArray[np.bool_]) -> NDArray[n
     """
     if y is None:
         return None
-    if len(shape := np.shape(y)) == 2 and shape[0] == len(readable):
-        if shape[1] > 1:
+    y = np.asarray(y.detach().cpu() if isinstance(y, Tensor) else y)
+    if y.ndim == 2 and len(y) == len(readable):
+        if y.shape[1] > 1:
             return None
-        y = np.asarray(y)[:, 0]
+        y = y[:, 0]
     labels = np.char.strip(one_each("y", y, len(readable))[readable].astype(str))
     present = ~np.isin(labels, _BLANKS)
     labels = labels[present]

@@ -139,6 +139,17 @@ def test_embeddings(command):
     assert "'b'" in command("score", "vectors", "renamed.csv").err[0]
 
 
+def test_a_label_column_gives_classes_and_never_measurements(command):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=list("abc"))
+    table["kind"] = ["cat", "dog", ""] * 20
+    table.to_csv("labelled.csv", index=False)
+    fit = "fit", "labelled.csv", "-o", "labelled"
+    assert command(*fit, "--label-column", "kind", "--fast", "--scaling", "shared").status == 0
+    detector = load("labelled")
+    assert (detector.info()["classes"], detector.train, detector.scaling) == (2, False, "shared")
+    assert "holds measurements" in command(*fit, "--label-column", "c").err[-1]
+
+
 def test_evaluate_and_info(command):
     detector = load("model")
     familiar, novel = read_graphs("familiar.smi"), read_graphs("novel.smi")
