@@ -98,7 +98,7 @@ class ViewBank:
         measured = np.empty((len(around.view), len(self.measures)))
         for column, measure in enumerate(self.measures):
             values = (measure if callable(measure) else MEASURES[measure])(around)
-            measured[:, column] = values.cpu() if isinstance(values, Tensor) else values
+            measured[:, column] = values.numpy(force=True) if isinstance(values, Tensor) else values
         return measured
 
     def evidence(self, measured: NDArray[np.float64], scale: Scale) -> NDArray[np.float64]:
