@@ -8,6 +8,7 @@ nav:
   - Quick start: index.md
   - Guides:
       - molecules.md
+      - screening.md
       - errors.md
       - inputs.md
       - graphs.md

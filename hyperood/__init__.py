@@ -6,6 +6,7 @@ from hyperood.exports import resolve as __getattr__  # noqa: F401
 from hyperood.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from hyperood.batch.audit import audit
     from hyperood.batch.runner import score_chunks, score_file
     from hyperood.data.demo import demo_molecules
     from hyperood.detectors.embedding import EmbeddingDetector
@@ -31,6 +32,7 @@ __all__ = [
     "PyGEncoder",
     "Scorer",
     "View",
+    "audit",
     "check_encoder",
     "demo_molecules",
     "load",

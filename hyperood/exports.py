@@ -14,6 +14,7 @@ HOMES = {
     "PyGEncoder": "encoders",
     "Scorer": "scoring",
     "View": "scoring",
+    "audit": "batch.audit",
     "check_encoder": "encoders",
     "demo_molecules": "data.demo",
     "explanation_html": "report.notebook",

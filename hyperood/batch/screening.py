@@ -23,23 +23,10 @@ class Screened(NamedTuple):
 def screen_records(detector: ItemDetector, records: Records, fdr: float) -> Screened:
     """Screen packed records. The table has the columns of `score`, and each row's `family`."""
     found = detector.screen(records.items, fdr, on_error="keep")
+    flags = found.flagged if detector.can_flag(fdr) else None
     table = result_table(
-        detector, records, found, found.flagged if detector.can_flag(fdr) else None
+        detector, records, found, flags, {"family": np.ma.masked_less(found.family, 0)}
     )
-    table = with_columns(table, {"family": np.ma.masked_less(found.family, 0)}, records)
     summary = Summary(sentences=describe_pool(found, fdr, records.rows, records.ids))
     summary.add(table)
     return Screened(table, summary, found)
-
-
-def with_columns(table: Table, columns: Table, records: Records) -> Table:
-    """Put further results after the table's own, and before the kept columns of `records`."""
-    names = list(table)
-    split = len(names) - len(records.columns)
-    joined = {name: table[name] for name in names[:split]} | columns
-    for name in names[split:]:
-        values = table[name]
-        while name in joined:
-            name = f"input_{name}"
-        joined[name] = values
-    return joined

@@ -12,7 +12,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from hyperood.cli import demo, evaluate, fit, info, nodes, report, score
+from hyperood.cli import audit, demo, evaluate, fit, info, nodes, report, score
 from hyperood.cli.terminal import describe_error, say
 from hyperood.version import __version__
 
@@ -28,6 +28,7 @@ for _command in (
     fit.fit,
     score.score,
     score.screen,
+    audit.audit,
     report.report,
     nodes.nodes,
     evaluate.evaluate,

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperood.scoring.results import Screening
+from hyperood.scoring.results import Assessment, Screening
 
 _LISTED = 3
 
@@ -26,17 +26,14 @@ def describe_pool(
         rows: (n,) The items' row numbers.
         ids: (n,) Their ids.
     """
-    new = np.flatnonzero(~np.isnan(found.scores) & ~found.known)
-    if not len(new):
+    if (np.isnan(found.scores) | found.known).all():
         return ["Every readable row is in the training set."]
     sentences = []
     if found.flagged.any() or found.families or found.shift_p_value <= fdr:
         sentences.append(_overall(found, fdr))
     sentences += describe_families(found, rows, ids)
     if not found.flagged.any() and not found.families:
-        # Copies share a score, and one of them is enough to look at.
-        highest = new[np.unique(-found.scores[new], return_index=True)[1][:_LISTED]]
-        names = ", ".join(_name(rows[position], ids[position]) for position in highest)
+        names = highest_rows(found, rows, ids)
         untested = np.isnan(found.shift_p_value) or found.shift_p_value <= fdr
         sentences.append(
             f"No row could be confirmed as unfamiliar{'' if untested else _no_shift(found)}. That "
@@ -61,6 +58,13 @@ def describe_families(
     if len(found.families) > _LISTED:
         sentences.append(f"There are {len(found.families):,} families in all.")
     return sentences
+
+
+def highest_rows(found: Assessment, rows: NDArray[np.int64], ids: NDArray[np.object_]) -> str:
+    """Name the few highest rows that are not known. Copies share a score, and are named once."""
+    new = np.flatnonzero(~np.isnan(found.scores) & ~found.known)
+    highest = new[np.unique(-found.scores[new], return_index=True)[1][:_LISTED]]
+    return ", ".join(_name(rows[position], ids[position]) for position in highest)
 
 
 def _name(row: int, name: str) -> str:
