@@ -5,10 +5,14 @@ from typing import Annotated
 
 from typer import BadParameter, Context, Option
 
-from hyperood.cli import options
-from hyperood.cli.files import load_model, reading_options
+from hyperood.cli import errors, options
+from hyperood.cli.files import load_with_detector, reading_options
 from hyperood.cli.score import summary_line
 from hyperood.cli.terminal import progress, say
+
+Cards = Annotated[
+    int, Option(metavar="N", help="How many cards are open. With 0, no training item is drawn.")
+]
 
 
 def report(
@@ -19,9 +23,10 @@ def report(
     alpha: options.Alpha = 0.05,
     fdr: options.Fdr = None,
     keep_columns: options.KeepColumns = None,
-    cards: Annotated[
-        int, Option(metavar="N", help="How many of the most unfamiliar items are drawn.")
-    ] = 12,
+    prediction_column: errors.PredictionColumn = None,
+    spread_column: errors.SpreadColumn = None,
+    coverage: errors.Coverage = 0.9,
+    cards: Cards = 12,
     structure_column: options.StructureColumn = None,
     id_column: options.IdColumn = None,
     ignore_columns: options.IgnoreColumns = None,
@@ -41,7 +46,9 @@ def report(
     from hyperood.report import write_report
 
     check_output(output, model)
-    detector = load_model(model, device)
+    loaded, detector = load_with_detector(model, device)
+    given = errors.given_columns(None, prediction_column, spread_column)
+    intervals = errors.intervals_of(loaded, given, coverage)
     with progress("Scoring", "rows") as update:
         summary = write_report(
             detector,
@@ -50,6 +57,7 @@ def report(
             alpha=alpha,
             fdr=fdr,
             cards=cards,
+            intervals=intervals,
             workers=workers,
             progress=update,
             **reading_options(structure_column, id_column, ignore_columns, format, keep_columns),

@@ -20,7 +20,7 @@ _SHAPES = (
     ("Sparser than", "Denser than", "with {:.1%} of all pairs of nodes linked"),
     ("A smaller hub than", "A larger hub than", "with {:,.0f} links at its busiest node"),
 )
-_NOTABLE = 0.9
+_NOTABLE = 0.8
 
 
 class Familiar:
@@ -71,7 +71,7 @@ class Familiar:
         return found
 
     def _rarest_shapes(self, graphs: Graphs) -> list[str]:
-        """Name the measure in which each graph passes the most known ones, if nine in ten."""
+        """Name the measure in which each graph passes the most known ones, if four in five."""
         values, total = _shapes(graphs), self.shapes.shape[1]
         passed = np.array(
             [

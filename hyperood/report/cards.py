@@ -1,108 +1,180 @@
-"""A card: one item beside its nearest known neighbours, with the reasons in plain words."""
+"""What the page needs to show rows as cards, and families as tiles."""
 
-from base64 import b64encode
-from dataclasses import dataclass, field, replace
-from functools import singledispatch
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hyperood.data import Graphs
-from hyperood.detectors.explanation import Explanation, VectorExplanation
-from hyperood.report import depiction
-from hyperood.report.depiction import Diagram, Marks
+from hyperood.batch import feeding
+from hyperood.data import Graphs, to_molecule
+from hyperood.data.similarity import tanimoto
+from hyperood.detectors.embedding import EmbeddingDetector
+from hyperood.detectors.graph_base import BaseGraphDetector
+from hyperood.detectors.reasons import NO_REASON, reasons
+from hyperood.manifolds import cdist
+from hyperood.report.depiction import MOST_EDGES
 from hyperood.report.findings import Findings
-from hyperood.report.rendering import render
+from hyperood.report.projection import sample_rows
+from hyperood.report.sketches import molecule_sketch, sketches
+from hyperood.scoring import Family
+from hyperood.scoring.plan import Rows
+from hyperood.scoring.summary import p_in_words
 
 MAX_CARDS = 200
-# Looking further for distinct items would parse a repetitive input all over again.
-_CANDIDATES = 10_000
-
-
-@dataclass(frozen=True)
-class Tile:
-    """One item's id and picture, which is a data address or "", with a line beneath."""
-
-    id: str
-    image: str
-    note: str
+MOST_DETAILS = 5000
+_MOST_SKETCHED_EDGES = 2000 * MOST_EDGES
+_MOST_DRAWN_FAMILIES = 200
+_NEIGHBORS = 3
+# Identical items in different chunks may differ in score by rounding.
+_ROUNDING = 1e-3
 
 
 @dataclass
-class Card:
-    """What a card shows.
+class Deck:
+    """The cards and tiles of n rows, as JSON values.
 
     Attributes:
-        item: The item itself.
-        score: Its score.
-        p_value: Its p-value, or NaN.
-        neighbors: The nearest training items.
-        smiles: A molecule's SMILES.
-        reasons: Plain sentences on what is unusual.
-        differences: For a vector, the name, value and share of the columns that differ most.
-        position: Its place in the input, from 0.
+        details: For each distinct item that is explained: its `reasons`; its `sketch`, or a
+            vector's `differences`; its `neighbors`, each an index into `known` and a distance or
+            also a similarity; and, if it has any, an index into `copies`.
+        detail_of_row: (n,) Indices into `details`, or -1.
+        copies: Sets of rows that the model holds identical.
+        known: The `id` and `sketch` of each training item that is a neighbour.
+        highest: The rows whose cards are open from the start.
+        families: What each tile shows.
     """
 
-    item: Tile
-    score: float
-    p_value: float
-    neighbors: list[Tile]
-    smiles: str = ""
-    reasons: list[str] = field(default_factory=list)
-    differences: list[tuple[str, float, float]] = field(default_factory=list)
-    position: int = 0
+    details: list[dict[str, Any]] = field(default_factory=list)
+    detail_of_row: list[int] = field(default_factory=list)
+    copies: list[list[int]] = field(default_factory=list)
+    known: list[dict[str, Any]] = field(default_factory=list)
+    highest: list[int] = field(default_factory=list)
+    families: list[dict[str, Any]] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, findings: Findings, cards: int, workers: int | None) -> "Deck":
+        """Explain the families' typical members, and then the highest scores.
+
+        With no `cards`, no training structure is drawn.
+        """
+        detector = findings.detector
+        families = [
+            _tile(findings, family, drawn=index < _MOST_DRAWN_FAMILIES)
+            for index, family in enumerate(findings.families)
+        ]
+        typical = np.array([row for tile in families for row in tile["typical"]], np.int64)
+        rows = _candidates(findings, typical)
+        items = findings.records[rows]
+        items = feeding.parse_whole(detector, items, workers=workers).items
+        keys = detector.keys(items)
+        deck = cls(highest=rows[_firsts(keys)[:cards]].tolist(), families=families)
+
+        # A salt or an isomer is drawn as it was given, though the model takes it for its parent.
+        looks: NDArray = keys
+        if isinstance(items, Graphs):
+            looks = items.smiles if items.smiles[0] else np.arange(len(rows))
+        _, firsts, same = np.unique(looks, return_index=True, return_inverse=True)
+        wanted = np.isin(looks, looks[np.isin(rows, [*typical, *deck.highest])])
+        chosen = firsts[np.lexsort((firsts, ~wanted[firsts]))][:MOST_DETAILS]
+        if isinstance(items, Graphs):
+            edges = (items.edge_counts[chosen] // 2).clip(max=MOST_EDGES)
+            chosen = chosen[edges.cumsum() <= _MOST_SKETCHED_EDGES]
+        deck._explain(findings, items[chosen], rows[chosen], bool(cards), workers)
+
+        numbers, detail_of_row = np.full(len(firsts), -1), np.full(len(findings.records), -1)
+        numbers[same[chosen]] = np.arange(len(chosen))
+        detail_of_row[rows] = numbers[same]
+        deck.detail_of_row = detail_of_row.tolist()
+        deck._note_copies(rows, keys, keys[chosen])
+        return deck
+
+    def _explain(
+        self, findings: Findings, items: Any, rows: Rows, draw_known: bool, workers: int | None
+    ) -> None:
+        detector = findings.detector
+        distances, nearest = detector.neighbors(items, _NEIGHBORS)
+        needed, places = np.unique(nearest, return_inverse=True)
+        measures = [places.reshape(nearest.shape), distances.astype(float).round(2)]
+        self.known = [{"id": name} for name in detector.bank_ids_[needed]]
+        stated: list[list[str]] = [[] for _ in rows]
+        if isinstance(detector, BaseGraphDetector):
+            bank, scores = detector.bank_, detector.node_scores(items)
+            drawn = Graphs.concat([items, bank[needed]]) if draw_known else items
+            found = sketches(drawn, np.pad(scores, (0, len(drawn.labels) - len(scores))), workers)
+            self.details = [{"sketch": sketch} for sketch in found[: len(rows)]]
+            for neighbor, sketch in zip(self.known, found[len(rows) :], strict=False):
+                neighbor["sketch"] = sketch
+            stated = reasons(items, bank)
+            if bank.smiles[0]:
+                alike = [tanimoto(items, bank, column) for column in nearest.T]
+                measures.append(np.stack(alike, 1).round(2))
+        else:
+            assert isinstance(detector, EmbeddingDetector)
+            self.details = [
+                {
+                    "differences": [
+                        (name, float(x), round(float(share), 3)) for name, x, share in own
+                    ]
+                }
+                for own in detector.differences(items, nearest[:, 0])
+            ]
+        known, flagged = np.ma.filled(findings.table["known"], 0)[rows], findings.flagged[rows]
+        for index, detail in enumerate(self.details):
+            detail["neighbors"] = list(zip(*(m[index].tolist() for m in measures), strict=True))
+            detail["reasons"] = _in_words(stated[index], known[index], flagged[index], detail)
+
+    def _note_copies(self, rows: Rows, keys: NDArray, keys_of_details: NDArray) -> None:
+        alike: dict[int, list[int]] = {}
+        for row, key in sorted(zip(rows.tolist(), keys.tolist(), strict=True)):
+            alike.setdefault(key, []).append(row)
+        numbers: dict[int, int] = {}
+        for detail, key in zip(self.details, keys_of_details.tolist(), strict=True):
+            if len(alike[key]) > 1:
+                detail["copies"] = numbers.setdefault(key, len(numbers))
+        self.copies = [alike[key] for key in numbers]
 
 
-def top_cards(findings: Findings, count: int) -> list[Card]:
-    """Return cards for the highest scores. Identical items share one."""
-    detector, table, readable = findings.detector, findings.table, findings.readable
-    ranked = readable[np.argsort(-table["score"][readable], kind="stable")[:_CANDIDATES]]
-    chosen: dict[int, int] = {}
-    for start in range(0, len(ranked), 256):
-        if len(chosen) >= count:
-            break
-        block = ranked[start : start + 256]
-        for key, position in zip(detector.keys(findings.items(block)), block, strict=True):
-            chosen.setdefault(key, position)
-    cards = []
-    for position in list(chosen.values())[:count]:
-        card = card_of(detector.explain(findings.items(np.array([position]))))
-        card.item = replace(card.item, id=table["id"][position])
-        # A screen has scores of its own.
-        card.score, card.p_value = table["score"][position], table["p_value"][position]
-        card.position = position
-        cards.append(card)
-    return cards
+def _in_words(stated: list[str], known: bool, flagged: bool, detail: dict[str, Any]) -> list[str]:
+    if known:
+        return ["The model takes it for one of its training items, and so never flags it."]
+    if stated or "differences" in detail:
+        return stated
+    return [NO_REASON if flagged else "No part of it is new, and its size is usual."]
 
 
-@singledispatch
-def card_of(found: Any) -> Card:
-    """Return the card of any detector's explanation."""
-    raise TypeError(f"There is no card for a {type(found).__name__}.")
+def _candidates(findings: Findings, typical: Rows) -> Rows:
+    """Return, from the highest score down, the rows that may get a card and all their copies."""
+    scores, readable = findings.table["score"], findings.readable
+    ranked = readable[np.argsort(-scores[readable], kind="stable")]
+    distinct = np.unique(scores[ranked].round(3))[-2 * MAX_CARDS :]
+    least = min(scores[ranked[:MOST_DETAILS][-1]], distinct[0]) - _ROUNDING
+    of_tiles = np.isin(scores[ranked], scores[typical])
+    return ranked[(scores[ranked] >= least) | of_tiles]
 
 
-@card_of.register
-def _vector_card(found: VectorExplanation) -> Card:
-    neighbors = [Tile(name, "", f"distance {distance:.2f}") for name, distance in found.neighbors]
-    item = Tile("", "", "")
-    return Card(item, found.score, found.p_value, neighbors, differences=found.differences)
+def _firsts(values: NDArray) -> Rows:
+    return np.sort(np.unique(values, return_index=True)[1])
 
 
-@card_of.register
-def _graph_card(found: Explanation) -> Card:
-    item = tile(found.id, found.graph, "", Marks.of_scores(found.node_scores))
-    neighbors = [tile(n.id, n.graph, f"distance {n.distance:.2f}") for n in found.neighbors]
-    smiles = found.graph.smiles[0].split(" ")[0]
-    return Card(item, found.score, found.p_value, neighbors, smiles, found.reasons)
+def _tile(findings: Findings, family: Family, drawn: bool) -> dict[str, Any]:
+    chance = p_in_words(family.p_value)
+    tile = {"known": family.n_known, "chance": chance, "smiles": family.substructure}
+    if family.substructure:
+        tile["sketch"] = sketch = molecule_sketch(to_molecule(family.substructure))
+        for label in sketch["labels"]:  # a member may have anything in place of a hydrogen
+            label[2] = label[5] = 0
+    return tile | {"typical": _typical(findings, family) if drawn else [family.typical]}
 
 
-def tile(name: str, graph: Graphs, note: str, marks: Marks | None = None) -> Tile:
-    """Draw one molecule or graph; larger if it has marks."""
-    if depiction.is_drawable_molecule(graph):
-        size = (360, 250) if marks else (240, 170)
-        svg = depiction.molecule_svg(graph.smiles[0], marks, *size)
-    else:
-        diagram = Diagram.of(graph, marks)
-        svg = render("diagram.html", diagram=diagram)
-        note = ", ".join(filter(None, [note, diagram.note]))
-    return Tile(name, f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}", note)
+def _typical(findings: Findings, family: Family) -> list[int]:
+    """Return the most typical member, and two from the nearer half that show what varies."""
+    detector = findings.detector
+    rows = np.append(family.typical, family.members[sample_rows(len(family.members), 60)])
+    items = findings.items(rows)
+    distinct = _firsts(detector.keys(items))
+    points = detector.embed(items[distinct])
+    apart = cdist(points[:1], points, detector.atlas().manifold)[0].detach().numpy()
+    apart[0], last = -1, len(distinct) - 1
+    ranks = np.unique(np.minimum([0, max(last // 4, 1), max(last // 2, 2)], last))
+    return rows[distinct[np.argsort(apart, kind="stable")[ranks]]].tolist()

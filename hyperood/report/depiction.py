@@ -36,9 +36,8 @@ class Marks:
 
     @classmethod
     def of_scores(cls, scores: NDArray[np.float64]) -> "Marks":
-        """Leave ordinary nodes unmarked. Where all are strange, the strangest still stand out."""
-        low = max(_ORDINARY, float(np.median(scores[scores > 0])) / 2 if scores.any() else 0)
-        return cls(((scores - low) / (max(_STRANGE, scores.max()) - low)).clip(0))
+        """Mark the nodes by an explanation's (n,) scores."""
+        return cls(heat_of(scores))
 
     def on_edges(self, ends: NDArray[np.int64]) -> NDArray[np.float64]:
         """Return the (e,) heat of (2, e) edges."""
@@ -72,14 +71,8 @@ class Diagram:
     def of(cls, graph: Graphs, marks: Marks | None = None) -> "Diagram":
         """Lay out one graph so that distances on paper follow its shortest paths."""
         size, marks = len(graph.labels), marks or Marks(np.zeros(graph.source_nodes.max() + 1))
-        links = csr_array(
-            (np.ones(len(graph.neighbors)), graph.neighbors, graph.edge_ptr), (size,) * 2
-        )
         heat = marks.nodes[graph.source_nodes]
-        nodes = np.argsort(shortest_path(links, indices=heat.argmax()), kind="stable")[:MOST_NODES]
-        shown = links[nodes][:, nodes].toarray()
-        count = np.searchsorted(np.tril(shown).sum(1).cumsum(), MOST_EDGES, "right")
-        nodes, shown = nodes[:count], shown[:count, :count]
+        nodes, shown = excerpt(graph, int(heat.argmax()))
         hops = shortest_path(csr_array(shown))
         hops[np.isinf(hops)] = hops[np.isfinite(hops)].max() / 2 + 2
         # So small a patch of the hyperbolic plane is flat.
@@ -88,7 +81,7 @@ class Diagram:
         places -= complex(*((part.min() + part.max()) / 2 for part in (places.real, places.imag)))
         places /= max(np.abs(places.real).max(), np.abs(places.imag).max(), hop)
         ends, numbers = np.stack(np.nonzero(np.triu(shown))), graph.source_nodes[nodes]
-        note = f"{count:,} of {size:,} nodes shown" if count < size else ""
+        note = f"{len(nodes):,} of {size:,} nodes shown" if len(nodes) < size else ""
         return cls(places, ends, heat[nodes], marks.on_edges(numbers[ends]), numbers, note)
 
     @property
@@ -103,11 +96,29 @@ class Diagram:
         return best[self.node_heat[best] > 0.3]
 
 
+def heat_of(scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Map (n,) node scores to 0 to 1. Where all are strange, the strangest still stand out."""
+    low = max(_ORDINARY, float(np.median(scores[scores > 0])) / 2 if scores.any() else 0)
+    return ((scores - low) / (max(_STRANGE, scores.max()) - low)).clip(0)
+
+
+def excerpt(graph: Graphs, center: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """Return the k nodes nearest to `center` that a picture can hold, and their (k, k) links."""
+    size = len(graph.labels)
+    links = csr_array((np.ones(len(graph.neighbors)), graph.neighbors, graph.edge_ptr), (size,) * 2)
+    nodes = np.argsort(shortest_path(links, indices=center), kind="stable")[:MOST_NODES]
+    shown = links[nodes][:, nodes].toarray()
+    count = np.searchsorted(np.tril(shown).sum(1).cumsum(), MOST_EDGES, "right")
+    return nodes[:count], shown[:count, :count]
+
+
 def is_drawable_molecule(graph: Graphs) -> bool:
-    """Whether it is a molecule that is small enough for a formula, with all its fragments."""
-    if not graph.smiles[0] or len(graph.labels) > MOST_NODES:
-        return False
-    given = to_molecule(graph.smiles[0])
+    """Whether it is a molecule that `fits_a_formula`."""
+    return bool(graph.smiles[0]) and fits_a_formula(to_molecule(graph.smiles[0]))
+
+
+def fits_a_formula(given: Chem.Mol) -> bool:
+    """Whether a molecule, with all its fragments, is small enough for a structural formula."""
     return given.GetNumHeavyAtoms() <= MOST_NODES and given.GetNumAtoms() <= 4 * MOST_NODES
 
 

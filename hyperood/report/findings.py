@@ -2,22 +2,28 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hyperood.batch import feeding
 from hyperood.batch.runner import Summary, score_chunks
-from hyperood.batch.screening import screen_records
+from hyperood.batch.screening import screen_records, with_columns
 from hyperood.data import Graphs, Records
 from hyperood.data.molecules import Molecule
 from hyperood.detectors.base import one_each
 from hyperood.detectors.items import ItemDetector
 from hyperood.io.output import Table
-from hyperood.scoring import Screening
+from hyperood.scoring import Family, Screening
+from hyperood.scoring.summary import describe_families
+
+if TYPE_CHECKING:
+    from hyperood.detectors.errors import Intervals
 
 MAX_ROWS = 1_000_000
+# Without an fdr, families are sought while the rows and the bank together are no more than this.
+MOST_FOR_FAMILIES = 30_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +35,18 @@ class Findings:
         records: The input.
         table: The columns of the CSV.
         summary: Their totals.
-        screening: What a screen found; None outside a screen.
+        alpha: The rate of the flags and of false families, unless there is an `fdr`.
+        fdr: The rate of a screen, whose scores and flags the table then holds.
+        pool: The screening that families come from; None if they were not sought.
     """
 
     detector: ItemDetector
     records: Records
     table: Table
     summary: Summary
-    screening: Screening | None
+    alpha: float
+    fdr: float | None
+    pool: Screening | None
 
     @classmethod
     def of(
@@ -45,25 +55,49 @@ class Findings:
         records: Records,
         alpha: float,
         fdr: float | None,
+        intervals: "Intervals | None",
         workers: int | None,
         progress: Callable[[int, int], None] | None,
     ) -> "Findings":
         """Judge each record alone or, if there is an `fdr`, all together."""
+        small = len(records) + len(detector.bank_ids_) <= MOST_FOR_FAMILIES
         # SMILES are parsed as they are scored. Other molecules go first, to get a SMILES to show.
         if fdr or _lacks_smiles(records):
             records = feeding.parse_whole(detector, records, workers=workers, progress=progress)
         if fdr is not None:
-            return cls(detector, records, *screen_records(detector, records, fdr))
+            table, summary, found = screen_records(detector, records, fdr)
+            if intervals:
+                table = with_columns(table, intervals(records), records)
+                summary = Summary(sentences=summary.sentences)
+                summary.add(table)
+            return cls(detector, records, table, summary, alpha, fdr, found)
         summary, tables = Summary(), []
-        for table in score_chunks(detector, records, alpha=alpha, workers=workers):
+        for table in score_chunks(
+            detector, records, alpha=alpha, intervals=intervals, workers=workers
+        ):
             summary.add(table)
             tables.append(table)
             if progress:
                 progress(summary.rows, len(records))
         summary.require_readable()
         masked = {name: np.ma.concatenate([t[name] for t in tables]) for name in ("ood", "known")}
-        table = _joined(tables) | masked
-        return cls(detector, records, table, summary, None)
+        table, pool = _joined(tables) | masked, None
+        if small and summary.flagged is not None:
+            records = feeding.parse_whole(detector, records, workers=workers)
+            pool = detector.screen(records.items, alpha, on_error="keep")
+            table = with_columns(table, {"family": np.ma.masked_less(pool.family, 0)}, records)
+            summary.sentences = describe_families(pool, records.rows, records.ids)
+        return cls(detector, records, table, summary, alpha, fdr, pool)
+
+    @property
+    def families(self) -> list[Family]:
+        """The families that were found."""
+        return self.pool.families if self.pool else []
+
+    @property
+    def kept(self) -> list[str]:
+        """The names that the user's own columns have in the table."""
+        return list(self.table)[len(self.table) - len(self.records.columns) :]
 
     @property
     def readable(self) -> NDArray[np.int64]:

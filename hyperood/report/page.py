@@ -1,7 +1,5 @@
 """The HTML report: one file, which needs no network and runs no script but its own."""
 
-import gzip
-import json
 import os
 import warnings
 from base64 import b64encode
@@ -9,28 +7,32 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hyperood.batch.feeding import is_paths
-from hyperood.batch.runner import Summary
+from hyperood.batch.runner import Summary, keeping
 from hyperood.detectors.items import ItemDetector
 from hyperood.io.atomic import atomic_write
 from hyperood.io.opening import path_list
 from hyperood.io.output import check_output
-from hyperood.report import charts
-from hyperood.report.cards import MAX_CARDS, top_cards
+from hyperood.report.cards import MAX_CARDS, Deck
 from hyperood.report.findings import Findings, gather
+from hyperood.report.histogram import Histogram
+from hyperood.report.payload import payload
 from hyperood.report.rendering import asset, render
+from hyperood.report.tree import DiskTree
 from hyperood.scoring import CalibrationWarning
 from hyperood.scoring.conformal import check_rate
+from hyperood.scoring.summary import describe_families, percent
 from hyperood.version import __version__
 
-# A browser holds at most twice this in one string.
-MAX_TEXT = 250_000_000
-_RESULTS = ("row", "id", "score", "p_value", "ood", "nearest", "error", "known", "family")
+if TYPE_CHECKING:
+    from hyperood.detectors.errors import Intervals
+
+_SCRIPTS = ("dom.js", "drawing.js", "cards.js", "table.js", "controls.js")
 
 
 def write_report(
@@ -43,6 +45,7 @@ def write_report(
     ids: ArrayLike | None = None,
     title: str = "",
     cards: int = 12,
+    intervals: "Intervals | None" = None,
     workers: int | None = None,
     progress: Callable[[int, int], None] | None = None,
     **reading: Any,
@@ -57,7 +60,9 @@ def write_report(
         fdr: Screen the items as a pool at this false discovery rate, instead.
         ids: (n,) Names for the items, in place of their own.
         title: What the page calls the input; by default a file's name.
-        cards: How many of the most unfamiliar items get a card, up to 200.
+        cards: How many of the most unfamiliar items have their card open, up to 200. With 0, the
+            page holds no training structure.
+        intervals: Adds an `ErrorModel`'s expected errors, from a column of the file.
         workers: How many processes; by default one for each core.
         progress: Called with the rows done, and their number in all.
         **reading: For a file, the options of `read_graphs`. Kept columns join the table.
@@ -70,42 +75,66 @@ def write_report(
     """
     if not isinstance(detector, ItemDetector):
         raise ValueError("A report needs a detector of graphs, molecules or embeddings.")
+    check_rate(*(("alpha", alpha) if fdr is None else ("fdr", fdr)))
+    files = path_list(source) if is_paths(source) else []
+    check_page(path, cards, *files)
+    detector.info()  # which refuses a detector that is not fitted
+    records = gather(detector, source, ids, keeping(reading, intervals) if files else reading)
+    if intervals and not set(intervals.columns) <= records.columns.keys():
+        raise ValueError(f"intervals need a file or records with the columns {intervals.columns}.")
+    with collected_cautions() as cautions:
+        findings = Findings.of(detector, records, alpha, fdr, intervals, workers, progress)
+    title = title or ", ".join(Path(file).name for file in files[:5] if str(file) != "-")
+    coverage = percent(intervals.coverage) if intervals else ""
+    write_page(findings, path, title, cards, workers, cautions, coverage)
+    return findings.summary
+
+
+def check_page(path: str | os.PathLike[str], cards: int, *inputs: Any) -> None:
+    """Before any work is done, refuse a page that cannot be written or would replace an input."""
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"Cannot write {path}: end its name with .html.")
     if not 0 <= cards <= MAX_CARDS:
         raise ValueError(f"cards must be from 0 to {MAX_CARDS}, not {cards}.")
-    check_rate(*(("alpha", alpha) if fdr is None else ("fdr", fdr)))
-    files = path_list(source) if is_paths(source) else []
-    check_output(path, *files)
-    facts = detector.info()
-    records = gather(detector, source, ids, reading)
-    with _cautions() as cautions:
-        findings = Findings.of(detector, records, alpha, fdr, workers, progress)
+    check_output(path, *inputs)
 
-    table, shown = findings.table, top_cards(findings, cards)
-    kept = {name: values for name, values in table.items() if name not in _RESULTS}
-    disk, dots = charts.disk(findings, shown)
-    style, script = asset("card.css", "page.css"), asset("table.js")
+
+def write_page(
+    findings: Findings,
+    path: str | os.PathLike[str],
+    title: str,
+    cards: int,
+    workers: int | None,
+    cautions: list[str],
+    coverage: str = "",
+) -> None:
+    """Write what was found as one page. See `write_report`."""
+    detector, pool, summary = findings.detector, findings.pool, findings.summary
+    facts, deck = detector.info(), Deck.of(findings, cards, workers)
+    noun = facts["input"].split()[0].removesuffix("s")
+    words = {"noun": noun, "coverage": coverage, "name": Path(path).stem}
+    style, script = asset("card.css", "page.css"), asset(*_SCRIPTS)
+    listed = describe_families(pool, findings.records.rows, findings.records.ids) if pool else []
     html = render(
         "report.html",
-        title=title or ", ".join(Path(file).name for file in files[:5] if str(file) != "-"),
-        noun=facts["input"].split()[0].removesuffix("s"),
+        **words,
+        title=title,
         facts=facts,
-        summary=findings.summary,
-        alpha=alpha,
-        fdr=fdr,
+        summary=summary,
+        sentences=[sentence for sentence in summary.sentences if sentence not in listed],
+        alpha=findings.alpha,
+        fdr=findings.fdr,
         cautions=cautions,
-        histogram=charts.Histogram.of(findings, alpha),
-        disk=disk,
-        dots=dots,
-        pins=charts.pins(disk.queries[: len(shown)]),
-        usual_distance=detector.scorer_.usual_distance(),
-        cards=shown,
-        table=table,
-        kept=kept,
-        flagged=findings.flagged,
-        failed=np.flatnonzero(table["error"] != ""),
-        rows=_table_data(findings, list(kept)),
+        families=findings.families,
+        tree=DiskTree.of(pool.tree) if pool and pool.tree else None,
+        too_large_for_tree=pool is None and summary.flagged is not None,
+        histogram=Histogram.of(findings),
+        usual_distance=noun != "molecule" and detector.scorer_.usual_distance(),
+        cards=deck.highest,
+        draws_training=sum("sketch" in known for known in deck.known),
+        table=findings.table,
+        failed=np.flatnonzero(findings.table["error"] != ""),
+        payload=payload(findings, deck, bool(cards), **words),
         style=style,
         script=script,
         policy=f"default-src 'none'; img-src data:; style-src {_digest(style)}; "
@@ -114,11 +143,10 @@ def write_report(
     )
     with atomic_write(path) as temporary:
         temporary.write_bytes(html.encode(errors="backslashreplace"))
-    return findings.summary
 
 
 @contextmanager
-def _cautions() -> Iterator[list[str]]:
+def collected_cautions() -> Iterator[list[str]]:
     """Collect calibration warnings for the page's reader, and then raise them as usual."""
     texts: list[str] = []
     with warnings.catch_warnings(record=True) as caught:
@@ -128,54 +156,6 @@ def _cautions() -> Iterator[list[str]]:
         warnings.warn(warning.message, stacklevel=4)
         if warning.category is CalibrationWarning:
             texts.append(str(warning.message))
-
-
-def _table_data(findings: Findings, kept: list[str]) -> str:
-    """Return every row as columns of JSON, gzipped and in base64, which no id can break out of."""
-    table, smiles = findings.table, findings.smiles
-    verdicts = np.array(["Not flagged", "Flagged", "", "Unreadable"], object)
-    codes = np.where(table["error"] != "", 3, np.ma.filled(table["ood"], 2))
-    columns = [
-        _column("Row", "row", np.diff(table["row"], prepend=0).tolist()),
-        _column("ID", "id", table["id"].tolist()),
-    ]
-    if (codes != 2).any():
-        columns.append(_column("Result", "result", verdicts[codes].tolist()))
-    columns.append(_column("Score", "score", _numbers(table["score"].round(4))))
-    if findings.detector.n_calibration_:
-        columns.append(_column("p-value", "p", _numbers(table["p_value"].round(7))))
-    columns.append(_column("Closest known", "text", table["nearest"].tolist()))
-    if findings.screening and findings.screening.families:
-        families = [f"family {n}" if n >= 0 else "" for n in findings.screening.family.tolist()]
-        columns.append(_column("Family", "text", families))
-    if findings.summary.known:
-        known = np.where(np.ma.filled(table["known"], 0), "yes", "").tolist()
-        columns.append(_column("In training set", "text", known))
-    columns += [_column(name, "kept", list(map(str, table[name]))) for name in kept]
-    if any(smiles):
-        columns.append(_column("SMILES", "smiles", smiles))
-    if findings.summary.unreadable:
-        columns.append(_column("Problem", "problem", table["error"].tolist()))
-    text = json.dumps(columns, separators=(",", ":"), allow_nan=False).encode()
-    if len(text) > MAX_TEXT:
-        raise ValueError(
-            f"A report's table holds at most {MAX_TEXT // 10**6} MB of text, and this one has "
-            f"{len(text) // 10**6}. Keep fewer columns, or use `hyperood score`."
-        )
-    return b64encode(gzip.compress(text, 4, mtime=0)).decode()
-
-
-def _column(name: str, kind: str, values: list) -> dict[str, Any]:
-    """Store a column that repeats itself as its distinct values, and a code for each row."""
-    distinct: dict[Any, int] = {}
-    codes = [distinct.setdefault(value, len(distinct)) for value in values]
-    if 2 * len(distinct) > len(values):
-        return {"name": name, "kind": kind, "values": values}
-    return {"name": name, "kind": kind, "values": list(distinct), "codes": codes}
-
-
-def _numbers(values: np.ndarray) -> list[float | None]:
-    return np.ma.masked_invalid(values).tolist()
 
 
 def _digest(text: str) -> str:

@@ -147,7 +147,7 @@ class DiskMap:
             middles = midpoint(torch.view_as_real(places), PoincareBall(c=1.0), segments=segments)
             prototypes.append(torch.view_as_complex(middles).numpy())
         links = [
-            _geodesic(child, above[parent])
+            geodesic(child, above[parent])
             for level, above, parents in zip(
                 prototypes, prototypes[1:], atlas.parents, strict=False
             )
@@ -186,7 +186,7 @@ def disk_distances(places: Places) -> NDArray[np.float64]:
     return 2 * np.arctanh(np.abs(_shift(places, -places[:, None])))
 
 
-def _geodesic(start: complex, end: complex) -> Places:
+def geodesic(start: complex, end: complex) -> Places:
     """Return places along the shortest path between two."""
     return _shift(np.linspace(0, 1, 12) * _shift(np.asarray(end), -start), start)
 

@@ -14,7 +14,7 @@ from rdkit import Chem
 
 from hyperood import EmbeddingDetector
 from hyperood.cli import run
-from hyperood.report import findings, page, write_report
+from hyperood.report import cards, findings, payload, write_report
 from hyperood.report.rendering import percent
 from hyperood.scoring import CalibrationWarning
 
@@ -29,12 +29,22 @@ def words(path):
     return " ".join(unescape(re.sub(r"<[^>]*>", " ", body)).split())
 
 
-def columns(path):
+def stored(path):
     data = re.search(r'id="data"[^>]*>([^<]*)', path.read_text("utf-8"))[1]
+    return json.loads(gzip.decompress(b64decode(data)))
+
+
+def columns(path):
+    """The table's visible columns, by their headings."""
     return {
-        c["name"]: [c["values"][code] for code in c["codes"]] if "codes" in c else c["values"]
-        for c in json.loads(gzip.decompress(b64decode(data)))
+        c["label"]: [c["values"][code] for code in c["codes"]] if "codes" in c else c.get("values")
+        for c in stored(path)["columns"]
     }
+
+
+def detail(path, row):
+    data = stored(path)
+    return data["details"][data["detailOfRow"][row]]
 
 
 @pytest.mark.parametrize("command, rate", [("score", "--alpha=0.1"), ("screen", "--fdr=0.3")])
@@ -52,15 +62,14 @@ def test_the_report_says_what_the_csv_says(chemist, molecules, command, rate, pa
     assert first.split(" at ")[0] == second.split(" at ")[0]
 
     rows, shown = list(csv.DictReader(output.read_text().splitlines())), columns(path)
-    verdicts = {"1": "Flagged", "0": "Not flagged", "": "Unreadable"}
-    assert shown["Result"] == [verdicts[row["ood"]] for row in rows]
+    assert shown["Result"] == [int(row["ood"]) if row["ood"] else None for row in rows]
     for ours, theirs in {"ID": "id", "Closest known": "nearest", "Problem": "error"}.items():
         assert shown[ours] == [row[theirs] for row in rows]
     for ours, theirs in {"Score": "score", "p-value": "p_value"}.items():
         expected = [float(row[theirs] or "nan") for row in rows]
-        np.testing.assert_allclose(np.array(shown[ours], float), expected, atol=1e-4)
+        np.testing.assert_array_equal(np.array(shown[ours], float), expected)
     assert shown["SMILES"] == smiles and shown["batch"][:2] == ["batch 0", "batch 1"]
-    flagged, text = shown["Result"].count("Flagged"), words(path)
+    flagged, text = shown["Result"].count(1), words(path)
     assert flagged and f"{flagged} of 80 molecules are flagged" in text
     assert "41 m40 not a valid SMILES" in text and "in.csv" in text
     assert ("false discovery rate of 0.3" if command == "screen" else "at most 0.1 (alpha)") in text
@@ -70,9 +79,43 @@ def test_cards_give_reasons_and_identical_molecules_share_one(chemist, molecules
     arsenical = "O=C(Nc1ccccc1)c1ccc(cc1)[As](=O)(O)O"
     smiles = [arsenical] * 300 + [arsenical + ".Cl", "C" * 60, molecules.train[0]]
     write_report(chemist, smiles, path, cards=5)
-    assert path.read_text("utf-8").count('<article class="card"') == 3
-    assert "Contains arsenic (As), which no known molecule has." in words(path)
-    assert "Large, at 60 heavy atoms" in words(path)
+    data = stored(path)
+    assert sorted(data["highest"]) in ([0, 301, 302], [300, 301, 302])
+    assert data["copies"] == [list(range(301))] and len(data["details"]) == 4
+    assert "Contains arsenic (As), which no known molecule has." in detail(path, 7)["reasons"]
+    assert detail(path, 301)["reasons"][0].startswith("Large, at 60 heavy atoms")
+    # The salt is the same to the model, and is still drawn as it was given.
+    assert len(detail(path, 300)["sketch"]["xy"]) == len(detail(path, 0)["sketch"]["xy"]) + 2
+
+
+def test_shading_follows_the_atoms_past_explicit_hydrogens_and_counter_ions(chemist, path):
+    write_report(chemist, ["Cl.[H]N([H])c1ccc(cc1)C(=O)Nc1ccc([Se]C)cc1"], path)
+    sketch = detail(path, 0)["sketch"]
+    hottest = sketch["heat"].index("9")
+    symbols = {atom: symbol for atom, symbol, *_ in sketch["labels"]}
+    selenium = next(atom for atom, symbol in symbols.items() if symbol == "Se")
+    assert abs(hottest - selenium) <= 1 and sketch["heat"][0] == "0" and "H" not in symbols.values()
+
+
+def test_a_large_input_explains_its_highest_rows_and_leaves_families_to_fdr(
+    chemist, molecules, path, monkeypatch
+):
+    monkeypatch.setattr(cards, "MOST_DETAILS", 10)
+    monkeypatch.setattr(findings, "MOST_FOR_FAMILIES", 100)
+    write_report(chemist, molecules.novel, path, cards=2)
+    explained = np.array(stored(path)["detailOfRow"]) >= 0
+    scores = np.array(columns(path)["Score"])
+    assert explained.sum() == 10 and scores[explained].min() >= scores[~explained].max()
+    assert "They were not looked for" in words(path) and "Family tree" not in words(path)
+
+
+def test_with_no_cards_the_page_holds_no_training_structure(chemist, molecules, path):
+    write_report(chemist, molecules.novel, path, cards=0)
+    data = stored(path)
+    assert all(list(known) == ["id"] for known in data["known"])
+    assert not any(json.dumps(smiles) in json.dumps(data) for smiles in molecules.train)
+    write_report(chemist, molecules.novel, path)
+    assert f"structures of {len(stored(path)['known'])} training molecules" in words(path)
 
 
 def test_molecules_that_are_not_text_are_shown_as_smiles(chemist, path):
@@ -88,7 +131,11 @@ def test_graphs_of_any_size_get_cards(forester, path):
     graphs = [nx.empty_graph(1), nx.complete_graph(9), nx.path_graph(900), nx.Graph()]
     summary = write_report(forester, graphs, path, ids=list("abcd"))
     assert (summary.flagged, summary.unreadable) == (3, 1)
-    assert "200 of 900 nodes shown" in words(path) and "Small, at 1 node:" in words(path)
+    assert [len(detail(path, 2)["sketch"]["links"]), detail(path, 2)["sketch"]["size"]] == [
+        200,
+        900,
+    ]
+    assert detail(path, 0)["reasons"][0].startswith("Small, at 1 node:")
     assert "SMILES" not in columns(path)
 
 
@@ -96,14 +143,15 @@ def test_a_vector_card_names_the_column_to_blame(surveyor, vectors, path):
     queries = torch.tensor(vectors[:5], requires_grad=True).clone()
     queries[1, 3], queries[2, 0] = 25, torch.nan
     assert write_report(surveyor, queries, path, cards=1).unreadable == 1
-    assert re.search(r"No\. 2 Flagged .* Share of the gap column 4 25 9\d%", words(path))
+    name, value, share = detail(path, 1)["differences"][0]
+    assert (name, value) == ("column 4", 25) and share > 0.9
 
 
 def test_named_columns_keep_their_names_in_any_order(vectors, path):
     frame = pd.DataFrame(vectors, columns=list("abcdef"))
     query = frame[:1].assign(b=25.0)[list("fedcba")]
     write_report(EmbeddingDetector().fit(frame), query, path)
-    assert "Share of the gap b 25" in words(path)
+    assert detail(path, 0)["differences"][0][:2] == ["b", 25]
 
 
 @pytest.mark.parametrize("rate", [{"alpha": 0.001}, {"fdr": 0.001}])
@@ -156,7 +204,7 @@ def test_too_many_rows_are_refused_before_any_is_scored(chemist, path, monkeypat
 
 
 def test_too_much_text_is_refused(surveyor, vectors, path, monkeypatch):
-    monkeypatch.setattr(page, "MAX_TEXT", 1000)
+    monkeypatch.setattr(payload, "MAX_TEXT", 1000)
     with pytest.raises(ValueError, match="Keep fewer columns"):
         write_report(surveyor, vectors[:1], path, ids=["x" * 1000])
 

@@ -1,16 +1,12 @@
-"""The numbers behind the page's two charts. The page draws them itself, to follow its theme."""
+"""The numbers behind the page's histogram. The page draws it itself, to follow its theme."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperood.report.cards import Card
 from hyperood.report.findings import Findings
 from hyperood.report.plots import bin_shares, score_bins, score_threshold
-from hyperood.report.projection import DiskMap, Places, sample_rows
-
-_MOST_DOTS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,15 +30,15 @@ class Histogram:
     overflows: bool
 
     @classmethod
-    def of(cls, findings: Findings, alpha: float) -> "Histogram":
+    def of(cls, findings: Findings) -> "Histogram":
         """Bin the scores."""
         detector, readable = findings.detector, findings.readable
         scores, flags = findings.table["score"][readable], findings.flagged[readable]
         known, threshold = np.zeros(0), None
-        if findings.screening is None:
+        if findings.fdr is None:
             known = detector.scorer_.calibration_scores_
             if findings.summary.flagged is not None:
-                threshold = score_threshold(detector, alpha)
+                threshold = score_threshold(detector, findings.alpha)
         elif flags.any() and not flags.all():
             threshold = float(scores[~flags].max())
         edges = score_bins([scores, known], threshold)
@@ -61,25 +57,6 @@ class Histogram:
     def ticks(self) -> tuple[list[float], list[float]]:
         """Round numbers along the scores, and along the shares."""
         return _round_steps(self.edges[0], self.edges[-1]), _round_steps(0, self.tallest)
-
-
-def disk(findings: Findings, cards: list[Card]) -> tuple[DiskMap, NDArray[np.int64]]:
-    """Project the cards' items and then a random sample of the others. Also return their rows."""
-    first = np.array([card.position for card in cards], np.int64)
-    others = np.setdiff1d(findings.readable, first)
-    positions = np.append(first, others[sample_rows(len(others), _MOST_DOTS)])
-    detector = findings.detector
-    points = detector.embed(findings.items(positions))
-    return DiskMap.of(detector.atlas(), points), positions
-
-
-def pins(places: Places) -> list[int]:
-    """Choose which of the cards' places get a number on the map: none may cover an earlier one."""
-    chosen: list[int] = []
-    for index, place in enumerate(places[:12]):
-        if (np.abs(places[chosen] - place) > 0.09).all():
-            chosen.append(index)
-    return chosen
 
 
 def _round_steps(low: float, high: float) -> list[float]:
