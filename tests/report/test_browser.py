@@ -86,7 +86,7 @@ def cells(page, kind):
 
 
 def press(page, name):
-    page.locator("#rows button:not(#clear)", has_text=name).first.click()
+    page.locator(f"#rows button:text-is('{name}')").click()
 
 
 def open_row(page, query):

@@ -29,7 +29,9 @@ def as_a_chemist_reads(sketch):
     mol.AddConformer(paper)
     Chem.SanitizeMol(mol)
     Chem.AssignChiralTypesFromBondDirs(mol)
-    return Chem.MolFromMolBlock(Chem.MolToMolBlock(mol))
+    Chem.DetectBondStereochemistry(mol)
+    Chem.AssignStereochemistry(mol, cleanIt=True)
+    return Chem.RemoveHs(mol)
 
 
 @pytest.mark.parametrize(
