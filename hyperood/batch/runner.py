@@ -231,6 +231,12 @@ def result_table(
         **detector.notes(records.items, found, np.ma.filled(ood, 0)),
         **(further or {}),
     }
+    return with_kept(table, records)
+
+
+def with_kept(results: Table, records: Records) -> Table:
+    """Add the user's own columns. One that has a result's name gets the prefix `input_`."""
+    table = dict(results)
     for name, values in records.columns.items():
         while name in table:
             name = f"input_{name}"

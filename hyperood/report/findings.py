@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hyperood.batch import feeding
-from hyperood.batch.runner import Summary, score_chunks
-from hyperood.batch.screening import screen_records, with_columns
+from hyperood.batch.runner import Summary, score_chunks, with_kept
+from hyperood.batch.screening import screen_records
 from hyperood.data import Graphs, Records
 from hyperood.data.molecules import Molecule
 from hyperood.detectors.base import one_each
@@ -67,7 +67,7 @@ class Findings:
         if fdr is not None:
             table, summary, found = screen_records(detector, records, fdr)
             if intervals:
-                table = with_columns(table, intervals(records), records)
+                table = _with_columns(table, intervals(records), records)
                 summary = Summary(sentences=summary.sentences)
                 summary.add(table)
             return cls(detector, records, table, summary, alpha, fdr, found)
@@ -85,7 +85,7 @@ class Findings:
         if small and summary.flagged is not None:
             records = feeding.parse_whole(detector, records, workers=workers)
             pool = detector.screen(records.items, alpha, on_error="keep")
-            table = with_columns(table, {"family": np.ma.masked_less(pool.family, 0)}, records)
+            table = _with_columns(table, {"family": np.ma.masked_less(pool.family, 0)}, records)
             summary.sentences = describe_families(pool, records.rows, records.ids)
         return cls(detector, records, table, summary, alpha, fdr, pool)
 
@@ -148,6 +148,12 @@ def _read(chunks: Iterable[Records]) -> Records:
         _check_size(size := size + len(chunk))
     fields = _joined([{k: v for k, v in vars(part).items() if k != "columns"} for part in parts])
     return Records(**fields, columns=_joined([part.columns for part in parts]))
+
+
+def _with_columns(table: Table, results: Table, records: Records) -> Table:
+    """Put further results after the table's own, and before the kept columns."""
+    own = list(table)[: len(table) - len(records.columns)]
+    return with_kept({name: table[name] for name in own} | results, records)
 
 
 def _lacks_smiles(records: Records) -> bool:
