@@ -48,8 +48,9 @@ _EXPERTS = {
     "apart": [_ALONE, *_APART],
     "ignore": [_ALONE],
 }
-# Gains in held-out cross-entropy, in nats, that chance seldom gives and hardly ever gives.
-_LIKELY, _CLEAR = 2.0, 5.0
+# Gains in held-out cross-entropy, in nats, that chance seldom gives and hardly ever gives, and
+# that are large enough to be compared as shares.
+_LIKELY, _CLEAR, _AMPLE = 2.0, 5.0, 10.0
 # The share of the loss that direction must save, since it ties a model to directed graphs.
 _WORTHWHILE = 0.02
 # Neighbours are of other classes if their votes tell under this share of what their features do,
@@ -57,6 +58,8 @@ _WORTHWHILE = 0.02
 _UNLIKE = 0.2
 # What the vote must tell of the classes, as a share of what a node's own features tell.
 _VOTE_TO_DIFFUSE, _VOTE_TO_SMOOTH = 0.35, 0.2
+# The share of it that must survive when a node's own predictions are diffused.
+_KEPT = 0.8
 # The nodes that stand for a second class, where only one is labelled.
 _CONTRAST = 512
 
@@ -132,16 +135,17 @@ def _kind(panel: Panel, told: dict[str, float], chance: float, added: float) -> 
         chance: That loss, when only the classes' shares are known.
         added: How much all uses of the edges lower it from that of the nodes' own features.
     """
-    vote, votes = (chance - panel.mix(experts).loss for experts in ([_VOTE], [_VOTE, _FAR_VOTE]))
+    trials = [_VOTE], [_VOTE, _FAR_VOTE], _DIFFUSED[:1], _DIFFUSED[1:]
+    vote, votes, smoothed, diffused = (chance - panel.mix(experts).loss for experts in trials)
     own, others = told["own"], max(gain for name, gain in told.items() if name != "own")
     unlike = votes < others * _UNLIKE or others - votes > chance * _UNLIKE
-    if unlike and others > max(_CLEAR, own / 2):
+    if unlike and others > max(_AMPLE, own / 2):
         return "apart"
-    # Where the labels are too few to show anything, most graphs are better off with diffusion.
-    if vote >= _VOTE_TO_DIFFUSE * own or own < _LIKELY:
+    # Where the labels show little, and nothing against it, most graphs are better off diffused.
+    if own < _AMPLE and own - diffused < _LIKELY / 2:
         return "diffuse"
-    if vote >= _VOTE_TO_SMOOTH * own:
-        return "light"
+    if vote >= _VOTE_TO_SMOOTH * own and smoothed >= _KEPT * own:
+        return "diffuse" if vote >= _VOTE_TO_DIFFUSE * own else "light"
     return "apart" if added > _CLEAR else "ignore"
 
 
