@@ -255,3 +255,10 @@ def test_screening_leans_on_the_scores_alone_when_familiar_items_drift(trained):
         )
     )
     assert anchored > (learned + alone) / 2
+
+
+def test_embeddings_that_were_trained_for_their_cosines_keep_them_in_one_view():
+    train = normal(60, 64) * np.linspace(1, 3, 64)
+    train /= np.linalg.norm(train, axis=1, keepdims=True)
+    on_the_sphere, in_a_cone = (EmbeddingDetector().fit(x).encoder_ for x in (train, train + 1))
+    assert on_the_sphere.local is None and on_the_sphere.within and in_a_cone.local

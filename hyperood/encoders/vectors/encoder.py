@@ -61,11 +61,12 @@ class VectorEncoder:
         if not (recipe.whiten or recipe.head_share):
             return fitted
         x = fitted._inputs(vectors)
-        if recipe.whiten:
+        within_classes = recipe.whiten and recipe.head_share < _DOMINANT
+        if recipe.whiten and not (recipe.spherical and within_classes):
             z = fitted._compared(vectors, x)
             local = scatter.whitening(z, scatter.neighbor_offsets(z), _LOCAL_RIDGE)
             fitted = replace(fitted, local=local)
-        if recipe.whiten and recipe.head_share < _DOMINANT:
+        if within_classes:
             within = scatter.whitening(x, scatter.class_offsets(x, classes), _GLOBAL_RIDGE)
             fitted = replace(fitted, within=within)
         if recipe.head_share and classes is not None:

@@ -30,6 +30,8 @@ class Recipe:
         manifold: Where the views lie.
         whiten: Whether to add the whitened views.
         rectified: Whether the vectors are activations, which are never negative.
+        spherical: Whether they have one length and point every way. Such embeddings were trained
+            for their cosines, so one view keeps those as they are.
         head_share: The share of the score that comes from the head; 0 gives none.
         train: Whether the head is trained, or stays where the class means put it.
         seed: The seed of the head's batches.
@@ -39,6 +41,7 @@ class Recipe:
     manifold: Manifold
     whiten: bool = False
     rectified: bool = False
+    spherical: bool = False
     head_share: float = 0.0
     train: bool = True
     seed: int = 0
@@ -68,9 +71,9 @@ class Recipe:
     @classmethod
     def of(cls, vectors: Vectors, by_column: bool, whiten: bool, manifold: Manifold) -> "Recipe":
         """Return the recipe without a head for these choices."""
-        return cls(
-            by_column, manifold, whiten, whiten and not by_column and bool(vectors.min() == 0)
-        )
+        if by_column or not whiten:
+            return cls(by_column, manifold, whiten)
+        return cls(by_column, manifold, whiten, bool(vectors.min() == 0), _is_spherical(vectors))
 
 
 def shares_a_unit(vectors: Vectors) -> bool:
@@ -90,6 +93,12 @@ def shares_a_unit(vectors: Vectors) -> bool:
     whole = (vectors == vectors.round()).all(0)[varies]
     mixed = whole.any() and not whole.all()
     return _is_spread(spread**2) and bool(high <= _WIDEST_RATIO * low) and not mixed
+
+
+def _is_spherical(vectors: Vectors) -> bool:
+    norms = np.linalg.norm(vectors, axis=1)
+    centered = np.linalg.norm(vectors.mean(0)) < norms.mean() / 2
+    return bool(centered and norms.std() < 0.01 * norms.mean())
 
 
 def _is_spread(variances: NDArray[np.float64]) -> bool:
