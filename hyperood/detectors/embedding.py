@@ -8,21 +8,25 @@ from typing import Any, Self
 import numpy as np
 from geoopt import ManifoldTensor
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import csr_array, issparse, vstack
+from scipy.sparse import csr_array, issparse
 
 from hyperood.data import Records
-from hyperood.data.assembly import row_ids
 from hyperood.detectors.base import OnError, one_each
 from hyperood.detectors.explanation import VectorExplanation
 from hyperood.detectors.items import ItemDetector, Items
 from hyperood.detectors.labels import class_numbers
 from hyperood.detectors.modes import usual_modes
 from hyperood.detectors.vectors import (
+    Data,
     VectorSchema,
     as_records,
     column_names,
+    encoding,
     finite_rows,
     holds_views,
+    joined,
+    read_items,
+    refitted,
     stacked,
     vector_keys,
 )
@@ -35,10 +39,8 @@ from hyperood.scoring import Assessment, Plan, PoolLearner, Scorer, Screening, S
 from hyperood.scoring.measures import usual_measures
 from hyperood.scoring.plan import MAX_BANK, Rows, Share
 from hyperood.scoring.pool import Smoother
-from hyperood.scoring.scorer import Encode, Refit
-from hyperood.scoring.views import checked, concat, count, point_keys, select
-
-Data = Views | Vectors
+from hyperood.scoring.scorer import Refit
+from hyperood.scoring.views import checked, count, point_keys
 
 _CHUNK = 8192
 
@@ -161,11 +163,11 @@ class EmbeddingDetector(ItemDetector):
         bank = None if isinstance(data, dict) else data[plan.bank]
         encoder = self._fit_encoder(X, bank, None if classes is None else classes[plan.bank])
         if held_out is not None:
-            more = self._conform(held_out, schema, data, "raise").data
-            data, plan = _joined(data, more), plan.with_held_out(self._keys(more))
-        encode, refit = _encoding(encoder, data), None
+            more = read_items(held_out, schema, data, "raise", self.device).data
+            data, plan = joined(data, more), plan.with_held_out(self._keys(more))
+        encode, refit = encoding(encoder, data), None
         if isinstance(encoder, VectorEncoder):
-            refit = partial(_refit, encoder.recipe, data, classes)
+            refit = partial(refitted, encoder.recipe, data, classes)
         scorer = self._new_scorer().fit(encode, plan, refit=refit, classes=classes, ids=names)
         if smooth and split is not None:
             scorer.calibrate(smooth(scorer.score(encode(np.arange(size)))[0])[split.calibration])
@@ -249,7 +251,7 @@ class EmbeddingDetector(ItemDetector):
         facts = super().info()
         if isinstance(self.encoder_, VectorEncoder):
             facts["scaling"] = "columns" if self.encoder_.recipe.by_column else "shared"
-        return facts | {"classes": self.n_classes_}
+        return facts | ({"classes": self.n_classes_} if self.n_classes_ else {})
 
     def baseline(self, X: Any) -> NDArray[np.floating]:
         """Return the (n,) norms of raw vectors."""
@@ -338,22 +340,11 @@ class EmbeddingDetector(ItemDetector):
         if self.bank_ is None or not isinstance(self.encoder_, VectorEncoder):
             return None
         blind = Recipe(self.encoder_.recipe.by_column, self.encoder_.recipe.manifold)
-        return lambda rows: partial(_refit, blind, _joined(self.bank_, data[rows]), None)
+        return lambda rows: partial(refitted, blind, joined(self.bank_, data[rows]), None)
 
     def _read(self, X: Any, on_error: OnError) -> Items:
         self._require_fit()
-        return self._conform(X, self.schema_, self.scorer_.banks_, on_error)
-
-    def _conform(self, X: Any, schema: VectorSchema | None, names: Any, on_error: OnError) -> Items:
-        """Read vectors by the schema or, if there is none, the views of these names."""
-        if schema and not holds_views(X):
-            vectors, errors = finite_rows(X, on_error)
-            return Items(schema.conform(vectors, column_names(X)), row_ids(1, len(errors)), errors)
-        if schema or not holds_views(X) or X.keys() != names.keys():
-            wanted = "an array of vectors" if schema else f"the views {[*names]}"
-            raise ValueError(f"This detector was fitted on {wanted}; give it the same.")
-        views = checked({name: X[name] for name in names}, self.device)
-        return Items(views, row_ids(1, count(views)), np.full(count(views), "", object))
+        return read_items(X, self.schema_, self.scorer_.banks_, on_error, self.device)
 
     def _input_name(self) -> str:
         kind = "points" if isinstance(self.encoder_, Points) else "vectors"
@@ -371,19 +362,4 @@ class EmbeddingDetector(ItemDetector):
         return data if self.encoder_ is None else self.encoder_(data)
 
     def _views_of_rows(self, data: Data, rows: Rows) -> Views:
-        return _encoding(self.encoder_, data)(rows)
-
-
-def _encoding(encoder: VectorEncoder | Points | None, data: Any) -> Encode:
-    return partial(select, data) if encoder is None else lambda rows: encoder(data[rows])
-
-
-def _refit(recipe: Recipe, data: Any, classes: NDArray[np.int64] | None, rows: Rows) -> Encode:
-    labels = None if classes is None else classes[rows]
-    return _encoding(VectorEncoder.fit(data[rows], labels, recipe), data)
-
-
-def _joined(first: Any, second: Any) -> Data:
-    if isinstance(first, dict):
-        return concat([first, second])
-    return vstack([first, second], "csr") if issparse(first) else np.concatenate([first, second])
+        return encoding(self.encoder_, data)(rows)

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from hashlib import blake2b
 from itertools import pairwise
 from typing import Any
@@ -10,15 +11,21 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import csr_array, issparse, vstack
 from sklearn.utils import check_array
 
 from hyperood.data import Records
 from hyperood.data.assembly import row_ids
 from hyperood.detectors.base import OnError
+from hyperood.detectors.items import Items
+from hyperood.encoders.vectors import Points, Recipe, VectorEncoder
 from hyperood.encoders.vectors.recipe import WIDE, Vectors
 from hyperood.io import Embeddings
-from hyperood.scoring.views import point_keys
+from hyperood.scoring.plan import Rows
+from hyperood.scoring.scorer import Encode
+from hyperood.scoring.views import Views, checked, concat, count, point_keys, select
+
+Data = Views | Vectors
 
 
 @dataclass(frozen=True)
@@ -161,3 +168,35 @@ def column_names(X: Any) -> list[str] | None:
     """Return a data frame's column names, if they are text."""
     names = list(getattr(X, "columns", ()))
     return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def read_items(
+    X: Any, schema: VectorSchema | None, names: Any, on_error: OnError, device: str
+) -> Items:
+    """Read vectors by the schema or, if there is none, the views of these names."""
+    if schema and not holds_views(X):
+        vectors, errors = finite_rows(X, on_error)
+        return Items(schema.conform(vectors, column_names(X)), row_ids(1, len(errors)), errors)
+    if schema or not holds_views(X) or X.keys() != names.keys():
+        wanted = "an array of vectors" if schema else f"the views {[*names]}"
+        raise ValueError(f"This detector was fitted on {wanted}; give it the same.")
+    views = checked({name: X[name] for name in names}, device)
+    return Items(views, row_ids(1, count(views)), np.full(count(views), "", object))
+
+
+def encoding(encoder: VectorEncoder | Points | None, data: Any) -> Encode:
+    """Return the function from rows of the data to their views."""
+    return partial(select, data) if encoder is None else lambda rows: encoder(data[rows])
+
+
+def refitted(recipe: Recipe, data: Any, classes: NDArray[np.int64] | None, rows: Rows) -> Encode:
+    """Return the `encoding` of an encoder that has learned from these rows alone."""
+    labels = None if classes is None else classes[rows]
+    return encoding(VectorEncoder.fit(data[rows], labels, recipe), data)
+
+
+def joined(first: Any, second: Any) -> Data:
+    """Join two sets of vectors, or of views."""
+    if isinstance(first, dict):
+        return concat([first, second])
+    return vstack([first, second], "csr") if issparse(first) else np.concatenate([first, second])
