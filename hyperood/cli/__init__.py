@@ -98,6 +98,8 @@ def main() -> NoReturn:
     # The libraries make a million lasting objects. Searching them for garbage, while they load and
     # again at exit, would be a quarter of a short run.
     gc.set_threshold(200_000)
+    # geoopt would compile its formulas on import, which is a tenth of a short run.
+    os.environ.setdefault("PYTORCH_JIT", "0")
     status = run(sys.argv[1:])
     gc.freeze()
     if status:  # what could not be written to a closed or full stdout must not be tried again

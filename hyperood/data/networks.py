@@ -202,6 +202,9 @@ def _drawing_keys(values: dict[str, list]) -> set[str]:
 
 
 def _feature_block(key: str, values: list) -> NDArray:
+    if (types := set(map(type, values))) in ({float}, {int}):
+        with suppress(OverflowError):
+            return np.array(values, np.float64 if float in types else np.int64)[:, None]
     values = list(map(_typed, values))
     numeric = sum(isinstance(value, float) for value in values)
     mostly_text = sum(isinstance(value, str) for value in values) > numeric

@@ -38,20 +38,25 @@ class Profile:
         def is_remark(row: list[str]) -> bool:
             return bool(text and _LOOSE_MARK.match(row[0])) and (spaced or filled_length(row) == 1)
 
-        body = [row for row in rows if not is_remark(row)] or rows
+        body = [row for row in rows if row[0][:1] not in "#%" or not is_remark(row)] or rows
         body = body[len(body) // 2 :][-_BODY_ROWS:]
         lengths = Counter(map(len, body))
         usual = max(lengths, key=lambda length: (lengths[length], length))
-        self.width = max(1, min(usual, max(map(filled_length, rows))))
+        self.width = (
+            usual
+            if len(body[-1]) == usual and body[-1][-1]
+            else min(usual, max(map(filled_length, rows))) or 1
+        )
         self.numbers: list[int] = []
         self.structures: list[int] = []
         self.words: list[int] = []
         for column in range(self.width):
             cells = [r[column] for r in body if column < len(r) and not is_missing(r[column])]
-            structures = [cell for cell in cells if looks_like_structure(cell)]
             if mostly_numbers(cells):
                 self.numbers.append(column)
-            elif 2 * len(structures) >= len(cells) and any(map(_TELLING.search, structures)):
+                continue
+            structures = [cell for cell in cells if looks_like_structure(cell)]
+            if 2 * len(structures) >= len(cells) and any(map(_TELLING.search, structures)):
                 self.structures.append(column)
             else:
                 self.words.append(column)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, islice
+from typing import Any
 
 from hyperood.data.molecules import MAX_SMILES_LENGTH, Mol2Block, MolBlock
 from hyperood.data.records import Unreadable
@@ -35,22 +36,22 @@ def table_molecules(table: Table, structure: int, choices: Choices) -> Contents:
     # Extra cells cannot have moved the structure, or any named column.
     free_tail = (table.spaced and structure < width - 1) or bare
 
-    def entries() -> Iterator[Entry]:
+    too_long = f"is over the limit of {MAX_SMILES_LENGTH:,} characters"
+
+    def entries() -> Iterator[Any]:  # plain tuples, since an `Entry` takes as long as its line
         for line, cells in table.rows:
             item: str | Unreadable = cells[structure]
             if len(cells[structure]) > MAX_SMILES_LENGTH:  # not worth holding until it is parsed
-                item = Unreadable(
-                    f"line {line} is over the limit of {MAX_SMILES_LENGTH:,} characters"
-                )
-            if len(cells) < width:
-                cells.append("")
-            elif len(cells) > width:
-                if free_tail:
+                item = Unreadable(f"line {line} {too_long}")
+            if len(cells) != width:
+                if len(cells) < width:
+                    cells.append("")
+                elif free_tail:
                     rest = (" " if table.spaced else ",").join(cells[width - 1 :])
                     cells[width - 1] = rest.strip(" ,")
                 elif problem := table.overflow(cells):
                     item = Unreadable(f"line {line} has {problem}")
-            yield Entry(item, "" if ids is None else cells[ids], [cells[i] for i in kept])
+            yield item, "" if ids is None else cells[ids], [cells[i] for i in kept] if kept else ()
 
     if not table.spaced and any(_is_cut_inchi(row, structure) for row in table.sample):
         raise table.source.error("an InChI is split at its commas; put quotes around each InChI")

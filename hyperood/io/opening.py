@@ -162,7 +162,7 @@ class Input:
             name: [cell for part in parts for cell in part.kept[i]]
             for i, name in enumerate(self._choices.keep)
         }
-        named = Records.of(range(len(values)), ids, kept)
+        named = Records.of([None] * len(values), ids if any(ids) else None, kept)
         return Embeddings(values, parts[0].names, named.ids, named.rows, named.columns)
 
     def _open_all(self) -> Iterator[_File]:
@@ -227,7 +227,7 @@ class Input:
                 raise contents
             if isinstance(contents.records, Vectors):
                 raise source.error(f"it holds vectors, not {self.schema.kind}")
-            for number, entry in enumerate(contents.records, 1):
+            for number, entry in enumerate(map(Entry._make, contents.records), 1):
                 if entry.id and isinstance(entry.item, Molecule | Unreadable):
                     yield entry
                 else:

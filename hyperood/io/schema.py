@@ -73,7 +73,10 @@ class Choices:
 
 
 class Entry(NamedTuple):
-    """One record: something that `pack` takes, its id or "", and its kept values."""
+    """One record: something that `pack` takes, its id or "", and its kept values.
+
+    A reader may yield a plain tuple of the three.
+    """
 
     item: Any
     id: str = ""

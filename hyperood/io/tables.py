@@ -17,6 +17,7 @@ from hyperood.io.values import filled_length, is_missing, is_number, mostly_numb
 
 SAMPLE_ROWS = 100
 _SAMPLE_CHARACTERS = 8_000_000
+_MARKS = "#%`"  # that may start a comment
 _BLOCK_CELLS = 200_000
 
 
@@ -57,7 +58,13 @@ class Table:
         above = dict(filled[:start])
         self._header_line, self._header = above.popitem() if above and names else (0, [])
         self._titles = above
-        records = [cells for _, cells in filled[start:] if not self._skip_reason(cells)]
+        self._last_name = self._header[-1] if self._header else None
+        records = [
+            cells
+            for _, cells in filled[start:]
+            if (cells[0][:1] not in _MARKS and cells[-1] != self._last_name)
+            or not self._skip_reason(cells)
+        ]
         if not records:
             raise EmptyTable(f"{source.name}: there are no records in it")
         self.width = self._profile.width
@@ -70,7 +77,8 @@ class Table:
             self.width = max(filled_length(names), min(max(lengths), len(names)), 1)
             names = names[: self.width]
         self.names, self.columns = names, list(range(self.width))
-        self.sample = [(cells + [""] * self.width)[: self.width] for cells in records]
+        blanks = [""] * self.width
+        self.sample = [(cells + blanks)[: self.width] for cells in records]
         self.rows = self._records(chain(head, grid.rows))
         self.lines: list[int] = []
         self._values: dict[int, list[str]] = {}
@@ -212,12 +220,12 @@ class Table:
     def _records(self, rows: Iterator[Row]) -> Iterator[Row]:
         skip, width, header_line = self.source.skip, self.width, self._header_line
         top = max([header_line, *self._titles])
-        last_name = self._header[-1] if self._header else None
+        last_name = self._last_name
         blank: list[int] = []  # those that end the file are no lines of the table
         for row in rows:
             line, cells = row
             if not cells:
-                if blank and len(blank) > SAMPLE_ROWS:
+                if len(blank) > SAMPLE_ROWS:
                     skip("blank line", blank.pop(0))
                 blank.append(line)
                 continue
@@ -226,7 +234,7 @@ class Table:
             if line <= top:
                 if line != header_line:
                     skip("comment" if self._profile.is_comment(cells) else "title line", line)
-            elif (cells[0][:1] in "#%`" or cells[-1] == last_name) and (
+            elif (cells[0][:1] in _MARKS or cells[-1] == last_name) and (
                 reason := self._skip_reason(cells)
             ):
                 skip(reason, line)
@@ -241,7 +249,7 @@ def _head(rows: Iterator[Row]) -> list[Row]:
     for row in rows:
         head.append(row)
         count += bool(row[1]) and not row[1][0].startswith(("#", "%"))
-        length += 100 + sum(map(len, row[1]))
+        length += 100 + len("".join(row[1]))
         if count == SAMPLE_ROWS or (length > _SAMPLE_CHARACTERS and len(head) > 4):
             break
     return head

@@ -285,7 +285,8 @@ def array_vectors(source: Source, choices: Choices) -> Contents:
     values = np.asarray(arrays.pop(matrices[0]))
     if values.ndim != 2 or values.size == 0 or values.dtype.kind not in "biuf":
         raise source.error(f"expected one vector a row, not {values.dtype} of shape {values.shape}")
-    for row in np.flatnonzero(~np.isfinite(values).all(axis=1))[:1]:
+    if not (finite := np.isfinite(values)).all():
+        row = finite.all(axis=1).argmin()
         raise source.error(f"row {row + 1} holds NaN or infinity; correct it or remove it")
     schema = Schema(VECTORS, ignored=tuple(arrays))
     return Contents(schema, Vectors(_floats(values)))
