@@ -13,6 +13,7 @@ from hyperood.data import Records
 from hyperood.detectors.embedding import EmbeddingDetector
 from hyperood.detectors.graph import GraphDetector
 from hyperood.detectors.items import ItemDetector
+from hyperood.detectors.reasons import NO_REASON, Familiar
 from hyperood.io import Input
 from hyperood.io.output import Table
 from hyperood.scoring import Assessment, Screening
@@ -34,6 +35,8 @@ class Audit:
         screening: With a test set, its screening as a pool, with the families; otherwise None.
         detector: The detector that was fitted on the data.
         records: The n records, packed.
+        alpha: The rate of the flags.
+        fdr: The rate of the screening.
     """
 
     table: Table
@@ -41,6 +44,8 @@ class Audit:
     screening: Screening | None
     detector: ItemDetector
     records: Records
+    alpha: float
+    fdr: float
 
 
 def audit(
@@ -78,7 +83,7 @@ def audit(
     own = reading if test is None else reading | {"keep_columns": ()}
     detector, records = _fitted(data, test is None, workers, progress, own)
     if test is None:
-        return _audit_one(detector, records, alpha)
+        return _audit_one(detector, records, alpha, fdr)
     if feeding.is_paths(test):
         tested = feeding.read_whole(detector, test, workers=workers, progress=progress, **reading)
     else:
@@ -116,7 +121,7 @@ def _are_vectors(data: Any) -> bool:
     return len(getattr(data, "shape", ())) == 2 and kind not in "OUT"
 
 
-def _audit_one(detector: ItemDetector, records: Records, alpha: float) -> Audit:
+def _audit_one(detector: ItemDetector, records: Records, alpha: float, fdr: float) -> Audit:
     scores = detector.decision_scores_
     readable = ~np.isnan(scores)
     items = records.items if readable.all() else records.items[readable]
@@ -137,6 +142,9 @@ def _audit_one(detector: ItemDetector, records: Records, alpha: float) -> Audit:
     ).among(records.ids, errors)
     flags = found.p_values <= alpha if len(ranked) * alpha >= 1 else None
     table = _table(detector, records, found, flags, keys, distances[other], {})
+    if isinstance(detector, GraphDetector) and flags is not None and flags.any():
+        stated = Familiar(detector.bank_, own=True).reasons(records.items[flags])
+        table["reason"][flags] = [" ".join(own) or NO_REASON for own in stated]
     highest = highest_rows(found, records.rows, records.ids)
     sentences = [
         f"Of {len(keys):,} readable rows, {len(ranked):,} are distinct, and "
@@ -144,7 +152,7 @@ def _audit_one(detector: ItemDetector, records: Records, alpha: float) -> Audit:
         f"The flags mark the most isolated {percent(alpha)}, which any set has: "
         f"inspect {highest} first.",
     ]
-    return Audit(table, _summary(table, sentences), None, detector, records)
+    return Audit(table, _summary(table, sentences), None, detector, records, alpha, fdr)
 
 
 def _audit_test(detector: ItemDetector, records: Records, alpha: float, fdr: float) -> Audit:
@@ -167,7 +175,7 @@ def _audit_test(detector: ItemDetector, records: Records, alpha: float, fdr: flo
         f"Screened together at fdr {fdr:g}, {int(screening.flagged.sum()):,} are discoveries.",
         *describe_pool(screening, fdr, records.rows, records.ids),
     ]
-    return Audit(table, _summary(table, sentences), screening, detector, records)
+    return Audit(table, _summary(table, sentences), screening, detector, records, alpha, fdr)
 
 
 def _table(

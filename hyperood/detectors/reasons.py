@@ -24,20 +24,28 @@ _NOTABLE = 0.8
 
 
 class Familiar:
-    """What the graphs of a bank have, gathered once."""
+    """What the graphs of a bank have, gathered once.
 
-    def __init__(self, bank: Graphs) -> None:
-        self.molecules = bool(bank.smiles[0])
-        self.labels = [np.unique(column) for column in self._labels(bank).T]
+    Args:
+        bank: Distinct graphs.
+        own: Whether the graphs to explain are among them. What only one has is then unfamiliar.
+    """
+
+    def __init__(self, bank: Graphs, own: bool = False) -> None:
+        def gathered(values: NDArray) -> NDArray:
+            return _shared(values, bank.batch) if own else np.unique(values)
+
+        self.molecules, self.known = bool(bank.smiles[0]), "other" if own else "known"
+        self.labels = list(map(gathered, self._labels(bank).T))
         self.sizes = np.quantile(bank.sizes, (0.01, 0.99), method="nearest").tolist()
-        self.environments = np.unique(environments(bank)[:, 1])
+        self.environments = gathered(environments(bank)[:, 1])
         self.whole = np.mean(component_counts(bank) > 1) <= 0.05
         self.shapes = np.sort(_shapes(bank), 1)
 
     def reasons(self, graphs: Graphs) -> list[list[str]]:
         """Return each graph's: a new element or label, loose parts, size, shape, surroundings."""
         noun, part = ("molecule", "heavy atom") if self.molecules else ("graph", "node")
-        labels, (low, high) = self._labels(graphs), self.sizes
+        labels, (low, high), others = self._labels(graphs), self.sizes, f"{self.known} {noun}"
         new_label = np.zeros(len(labels), bool)
         for column, known in zip(labels.T, self.labels, strict=True):
             new_label |= _absent(column, known)
@@ -49,15 +57,15 @@ class Familiar:
             own, size, sentences = slice(start, stop), stop - start, []
             if new_label[own].any() and self.molecules:
                 names = " and ".join(map(_element, np.unique(labels[own][new_label[own]]).tolist()))
-                sentences.append(f"Contains {names}, which no known molecule has.")
+                sentences.append(f"Contains {names}, which no {others} has.")
             elif new_label[own].any():
-                sentences.append("Has a node label that no known graph has.")
+                sentences.append(f"Has a node label that no {others} has.")
             if pieces > 1 and self.whole:
-                sentences.append(f"In {pieces:,} parts: nearly all known {noun}s are in one.")
+                sentences.append(f"In {pieces:,} parts: nearly all {others}s are in one.")
             if not low <= size <= high:
                 sentences.append(
                     f"{'Small' if size < low else 'Large'}, at {_counted(size, part)}: nearly all "
-                    f"known {noun}s have {f'{low:,} to ' * int(low < high)}{high:,}."
+                    f"{others}s have {f'{low:,} to ' * int(low < high)}{high:,}."
                 )
             unexplained = not sentences
             if shape and low <= size <= high:
@@ -65,7 +73,7 @@ class Familiar:
             if unexplained and (count := int(new_around[own].sum())):
                 sentences.append(
                     f"Has {_counted(count, part)} of {size:,} with neighbours unlike those in any "
-                    f"known {noun}."
+                    f"{others}."
                 )
             found.append(sentences)
         return found
@@ -84,9 +92,8 @@ class Familiar:
             (measure, is_high), count = divmod(best, 2), passed[best, graph]
             *leads, value = _SHAPES[measure]
             share = "all" if count == total else f"{100 * count // total}% of"
-            sentence = (
-                f"{leads[is_high]} {share} known graphs, {value.format(values[measure, graph])}."
-            )
+            value = value.format(values[measure, graph])
+            sentence = f"{leads[is_high]} {share} {self.known} graphs, {value}."
             sentences.append(sentence if count >= _NOTABLE * total else "")
         return sentences
 
@@ -111,7 +118,15 @@ def _shapes(graphs: Graphs) -> NDArray[np.float64]:
     return np.stack([sizes, links / sizes, links / (sizes * (sizes - 1)).clip(1), hubs])
 
 
+def _shared(values: NDArray, owners: NDArray[np.int64]) -> NDArray:
+    """Return, ascending, the values that occur under more than one of the ascending `owners`."""
+    distinct, firsts, which = np.unique(values, return_index=True, return_inverse=True)
+    return distinct[np.unique(which[owners != owners[firsts][which]])]
+
+
 def _absent(values: NDArray, ascending: NDArray) -> NDArray[np.bool_]:
+    if not len(ascending):
+        return np.ones(len(values), bool)
     return ascending.take(np.searchsorted(ascending, values), mode="clip") != values
 
 

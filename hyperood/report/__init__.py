@@ -1,7 +1,7 @@
 """Plots that take and return Matplotlib axes, and the offline HTML report."""
 
 from hyperood.report.error_plots import plot_errors
-from hyperood.report.page import write_report
+from hyperood.report.page import write_audit_report, write_report
 from hyperood.report.plots import (
     plot_calibration,
     plot_disk,
@@ -23,5 +23,6 @@ __all__ = [
     "plot_roc",
     "plot_scores",
     "score_threshold",
+    "write_audit_report",
     "write_report",
 ]

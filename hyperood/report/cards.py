@@ -11,7 +11,7 @@ from hyperood.data import Graphs, to_molecule
 from hyperood.data.similarity import tanimoto
 from hyperood.detectors.embedding import EmbeddingDetector
 from hyperood.detectors.graph_base import BaseGraphDetector
-from hyperood.detectors.reasons import NO_REASON, reasons
+from hyperood.detectors.reasons import NO_REASON, Familiar
 from hyperood.manifolds import cdist
 from hyperood.report.depiction import MOST_EDGES
 from hyperood.report.findings import Findings
@@ -22,8 +22,9 @@ from hyperood.scoring.plan import Rows
 from hyperood.scoring.summary import p_in_words
 
 MAX_CARDS = 200
-MOST_DETAILS = 5000
-_MOST_SKETCHED_EDGES = 2000 * MOST_EDGES
+# Up to this many rows, each is explained. Beyond, it would take as long as the scoring.
+ALL_EXPLAINED, HIGHEST_EXPLAINED = 10_000, 2000
+_MOST_SKETCHED_EDGES = 3000 * MOST_EDGES
 _MOST_DRAWN_FAMILIES = 200
 _NEIGHBORS = 3
 # Identical items in different chunks may differ in score by rounding.
@@ -64,7 +65,9 @@ class Deck:
             for index, family in enumerate(findings.families)
         ]
         typical = np.array([row for tile in families for row in tile["typical"]], np.int64)
-        rows = _candidates(findings, typical)
+        size = len(findings.records)
+        most = size if size <= ALL_EXPLAINED else HIGHEST_EXPLAINED + len(typical) + cards
+        rows = _candidates(findings, most, typical)
         items = findings.records[rows]
         items = feeding.parse_whole(detector, items, workers=workers).items
         keys = detector.keys(items)
@@ -76,7 +79,7 @@ class Deck:
             looks = items.smiles if items.smiles[0] else np.arange(len(rows))
         _, firsts, same = np.unique(looks, return_index=True, return_inverse=True)
         wanted = np.isin(looks, looks[np.isin(rows, [*typical, *deck.highest])])
-        chosen = firsts[np.lexsort((firsts, ~wanted[firsts]))][:MOST_DETAILS]
+        chosen = firsts[np.lexsort((firsts, ~wanted[firsts]))][:most]
         if isinstance(items, Graphs):
             edges = (items.edge_counts[chosen] // 2).clip(max=MOST_EDGES)
             chosen = chosen[edges.cumsum() <= _MOST_SKETCHED_EDGES]
@@ -93,7 +96,7 @@ class Deck:
         self, findings: Findings, items: Any, rows: Rows, draw_known: bool, workers: int | None
     ) -> None:
         detector = findings.detector
-        distances, nearest = detector.neighbors(items, _NEIGHBORS)
+        distances, nearest = _nearest(findings, items)
         needed, places = np.unique(nearest, return_inverse=True)
         measures = [places.reshape(nearest.shape), distances.astype(float).round(2)]
         self.known = [{"id": name} for name in detector.bank_ids_[needed]]
@@ -105,7 +108,7 @@ class Deck:
             self.details = [{"sketch": sketch} for sketch in found[: len(rows)]]
             for neighbor, sketch in zip(self.known, found[len(rows) :], strict=False):
                 neighbor["sketch"] = sketch
-            stated = reasons(items, bank)
+            stated = Familiar(bank, own=findings.rule == "ranks").reasons(items)
             if bank.smiles[0]:
                 alike = [tanimoto(items, bank, column) for column in nearest.T]
                 measures.append(np.stack(alike, 1).round(2))
@@ -135,6 +138,17 @@ class Deck:
         self.copies = [alike[key] for key in numbers]
 
 
+def _nearest(findings: Findings, items: Any) -> tuple[NDArray[np.floating], Rows]:
+    """Return (n, 3) distances and bank rows. In a set against itself, none is the item's own."""
+    detector = findings.detector
+    if findings.rule != "ranks":
+        return detector.neighbors(items, _NEIGHBORS)
+    distances, rows = detector.neighbors(items, _NEIGHBORS + 1)
+    own = detector.scorer_.reference_.keys[rows] == detector.keys(items)[:, None]
+    others = np.argsort(own, 1, kind="stable")[:, :-1]
+    return np.take_along_axis(distances, others, 1), np.take_along_axis(rows, others, 1)
+
+
 def _in_words(stated: list[str], known: bool, flagged: bool, detail: dict[str, Any]) -> list[str]:
     if known:
         return ["The model takes it for one of its training items, and so never flags it."]
@@ -143,12 +157,12 @@ def _in_words(stated: list[str], known: bool, flagged: bool, detail: dict[str, A
     return [NO_REASON if flagged else "No part of it is new, and its size is usual."]
 
 
-def _candidates(findings: Findings, typical: Rows) -> Rows:
+def _candidates(findings: Findings, most: int, typical: Rows) -> Rows:
     """Return, from the highest score down, the rows that may get a card and all their copies."""
     scores, readable = findings.table["score"], findings.readable
     ranked = readable[np.argsort(-scores[readable], kind="stable")]
     distinct = np.unique(scores[ranked].round(3))[-2 * MAX_CARDS :]
-    least = min(scores[ranked[:MOST_DETAILS][-1]], distinct[0]) - _ROUNDING
+    least = min(scores[ranked[:most][-1]], distinct[0]) - _ROUNDING
     of_tiles = np.isin(scores[ranked], scores[typical])
     return ranked[(scores[ranked] >= least) | of_tiles]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -35,18 +35,21 @@ class Findings:
         records: The input.
         table: The columns of the CSV.
         summary: Their totals.
-        alpha: The rate of the flags and of false families, unless there is an `fdr`.
-        fdr: The rate of a screen, whose scores and flags the table then holds.
+        rule: What the flags are: those of "score", of "screen", or the highest "ranks" of a set
+            that was scored against itself.
+        rate: Their alpha or fdr.
         pool: The screening that families come from; None if they were not sought.
+        pool_rate: Its rate.
     """
 
     detector: ItemDetector
     records: Records
     table: Table
     summary: Summary
-    alpha: float
-    fdr: float | None
+    rule: Literal["score", "screen", "ranks"]
+    rate: float
     pool: Screening | None
+    pool_rate: float
 
     @classmethod
     def of(
@@ -70,7 +73,7 @@ class Findings:
                 table = _with_columns(table, intervals(records), records)
                 summary = Summary(sentences=summary.sentences)
                 summary.add(table)
-            return cls(detector, records, table, summary, alpha, fdr, found)
+            return cls(detector, records, table, summary, "screen", fdr, found, fdr)
         summary, tables = Summary(), []
         for table in score_chunks(
             detector, records, alpha=alpha, intervals=intervals, workers=workers
@@ -87,7 +90,7 @@ class Findings:
             pool = detector.screen(records.items, alpha, on_error="keep")
             table = _with_columns(table, {"family": np.ma.masked_less(pool.family, 0)}, records)
             summary.sentences = describe_families(pool, records.rows, records.ids)
-        return cls(detector, records, table, summary, alpha, fdr, pool)
+        return cls(detector, records, table, summary, "score", alpha, pool, alpha)
 
     @property
     def families(self) -> list[Family]:
@@ -133,7 +136,7 @@ def gather(
         records = source
     else:
         records = detector.records(source)
-    _check_size(len(records))
+    check_size(len(records))
     if not len(records):
         raise ValueError("There is nothing to report on: the input has no records.")
     if ids is None:
@@ -145,7 +148,7 @@ def _read(chunks: Iterable[Records]) -> Records:
     parts, size = [], 0
     for chunk in chunks:
         parts.append(chunk)
-        _check_size(size := size + len(chunk))
+        check_size(size := size + len(chunk))
     fields = _joined([{k: v for k, v in vars(part).items() if k != "columns"} for part in parts])
     return Records(**fields, columns=_joined([part.columns for part in parts]))
 
@@ -167,7 +170,8 @@ def _joined(tables: Sequence[Table]) -> Table:
     return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
 
 
-def _check_size(rows: int) -> None:
+def check_size(rows: int) -> None:
+    """Refuse more rows than a browser can hold."""
     if rows > MAX_ROWS:
         raise ValueError(
             f"A report holds at most {MAX_ROWS:,} rows, and this input has more. Report on a part "

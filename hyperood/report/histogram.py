@@ -17,7 +17,7 @@ class Histogram:
         edges: (b + 1,) The bins.
         passed: (b,) Items that are not flagged.
         flagged: (b,) Items that are.
-        reference: (b,) The calibration items; empty for a screen, whose scores have another scale.
+        reference: (b,) The calibration items; empty unless they have the scores' own scale.
         threshold: Flags begin above this score; None where there is no such line.
         overflows: Whether the last bin holds scores beyond it.
     """
@@ -35,10 +35,10 @@ class Histogram:
         detector, readable = findings.detector, findings.readable
         scores, flags = findings.table["score"][readable], findings.flagged[readable]
         known, threshold = np.zeros(0), None
-        if findings.fdr is None:
+        if findings.rule == "score":
             known = detector.scorer_.calibration_scores_
             if findings.summary.flagged is not None:
-                threshold = score_threshold(detector, findings.alpha)
+                threshold = score_threshold(detector, findings.rate)
         elif flags.any() and not flags.all():
             threshold = float(scores[~flags].max())
         edges = score_bins([scores, known], threshold)

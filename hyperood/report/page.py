@@ -19,7 +19,7 @@ from hyperood.io.atomic import atomic_write
 from hyperood.io.opening import path_list
 from hyperood.io.output import check_output
 from hyperood.report.cards import MAX_CARDS, Deck
-from hyperood.report.findings import Findings, gather
+from hyperood.report.findings import Findings, check_size, gather
 from hyperood.report.histogram import Histogram
 from hyperood.report.payload import payload
 from hyperood.report.rendering import asset, render
@@ -30,6 +30,7 @@ from hyperood.scoring.summary import describe_families, percent
 from hyperood.version import __version__
 
 if TYPE_CHECKING:
+    from hyperood.batch.audit import Audit
     from hyperood.detectors.errors import Intervals
 
 _SCRIPTS = ("dom.js", "drawing.js", "cards.js", "table.js", "controls.js")
@@ -82,12 +83,36 @@ def write_report(
     records = gather(detector, source, ids, keeping(reading, intervals) if files else reading)
     if intervals and not set(intervals.columns) <= records.columns.keys():
         raise ValueError(f"intervals need a file or records with the columns {intervals.columns}.")
-    with collected_cautions() as cautions:
+    with _cautions() as cautions:
         findings = Findings.of(detector, records, alpha, fdr, intervals, workers, progress)
     title = title or ", ".join(Path(file).name for file in files[:5] if str(file) != "-")
     coverage = percent(intervals.coverage) if intervals else ""
-    write_page(findings, path, title, cards, workers, cautions, coverage)
+    _write_page(findings, path, title, cards, workers, cautions, coverage)
     return findings.summary
+
+
+def write_audit_report(
+    found: "Audit",
+    path: str | os.PathLike[str],
+    *,
+    title: str = "",
+    cards: int = 12,
+    workers: int | None = None,
+) -> None:
+    """Write what `audit` found as one offline page, atomically. See `write_report`."""
+    check_page(path, cards)
+    check_size(len(found.records))
+    findings = Findings(
+        found.detector,
+        found.records,
+        found.table,
+        found.summary,
+        "score" if found.screening else "ranks",
+        found.alpha,
+        found.screening,
+        found.fdr,
+    )
+    _write_page(findings, path, title, cards, workers, [])
 
 
 def check_page(path: str | os.PathLike[str], cards: int, *inputs: Any) -> None:
@@ -99,7 +124,7 @@ def check_page(path: str | os.PathLike[str], cards: int, *inputs: Any) -> None:
     check_output(path, *inputs)
 
 
-def write_page(
+def _write_page(
     findings: Findings,
     path: str | os.PathLike[str],
     title: str,
@@ -108,11 +133,10 @@ def write_page(
     cautions: list[str],
     coverage: str = "",
 ) -> None:
-    """Write what was found as one page. See `write_report`."""
     detector, pool, summary = findings.detector, findings.pool, findings.summary
     facts, deck = detector.info(), Deck.of(findings, cards, workers)
     noun = facts["input"].split()[0].removesuffix("s")
-    words = {"noun": noun, "coverage": coverage, "name": Path(path).stem}
+    words = {"noun": noun, "coverage": coverage, "rule": findings.rule, "name": Path(path).stem}
     style, script = asset("card.css", "page.css"), asset(*_SCRIPTS)
     listed = describe_families(pool, findings.records.rows, findings.records.ids) if pool else []
     html = render(
@@ -122,17 +146,18 @@ def write_page(
         facts=facts,
         summary=summary,
         sentences=[sentence for sentence in summary.sentences if sentence not in listed],
-        alpha=findings.alpha,
-        fdr=findings.fdr,
+        rate=findings.rate,
+        pool_rate=findings.pool_rate,
         cautions=cautions,
         families=findings.families,
         tree=DiskTree.of(pool.tree) if pool and pool.tree else None,
-        too_large_for_tree=pool is None and summary.flagged is not None,
+        too_large_for_tree=findings.rule == "score" and not pool and summary.flagged is not None,
         histogram=Histogram.of(findings),
         usual_distance=noun != "molecule" and detector.scorer_.usual_distance(),
         cards=deck.highest,
         draws_training=sum("sketch" in known for known in deck.known),
         table=findings.table,
+        marks=_marks(findings),
         failed=np.flatnonzero(findings.table["error"] != ""),
         payload=payload(findings, deck, bool(cards), **words),
         style=style,
@@ -146,7 +171,7 @@ def write_page(
 
 
 @contextmanager
-def collected_cautions() -> Iterator[list[str]]:
+def _cautions() -> Iterator[list[str]]:
     """Collect calibration warnings for the page's reader, and then raise them as usual."""
     texts: list[str] = []
     with warnings.catch_warnings(record=True) as caught:
@@ -156,6 +181,16 @@ def collected_cautions() -> Iterator[list[str]]:
         warnings.warn(warning.message, stacklevel=4)
         if warning.category is CalibrationWarning:
             texts.append(str(warning.message))
+
+
+def _marks(findings: Findings) -> list[tuple[str, int]]:
+    """Count the rows of each kind that only an audit finds."""
+    names = {"near_copy": "Near copy", "duplicates": "Duplicated", "discovery": "Discovery"}
+    return [
+        (label, int(np.ma.filled(findings.table[name] > 0, False).sum()))
+        for name, label in names.items()
+        if name in findings.table and name not in findings.kept
+    ]
 
 
 def _digest(text: str) -> str:

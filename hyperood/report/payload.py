@@ -28,6 +28,10 @@ _RESULTS = {
     "nearest": ("nearest", "Closest known"),
     "similarity": ("similarity", "Similarity"),
     "error": ("problem", "Problem"),
+    "near_copy": ("mark", "Near copy"),
+    "discovery": ("mark", "Discovery"),
+    "duplicates": ("count", "Duplicates"),
+    "duplicate_of": ("exported", ""),
     "known": ("exported", ""),
     "nearest_smiles": ("exported", ""),
     "reason": ("text", ""),
@@ -56,6 +60,8 @@ def payload(findings: Findings, deck: Deck, with_training: bool, **facts: str) -
         while own["name"] in table:
             own["name"] = f"input_{own['name']}"
         columns.append(own)
+    if findings.rule == "ranks":
+        next(column for column in columns if column["kind"] == "nearest")["label"] = "Closest other"
     pool = findings.pool
     stored = facts | {
         "columns": columns,

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from benchmarks.browser import CHROMIUM, chromium, open_report
-from hyperood import GraphDetector
+from hyperood import GraphDetector, audit
 from hyperood.batch.runner import score_file
 from hyperood.cli import run
 from hyperood.data import Records
-from hyperood.report import cards, findings, write_report
+from hyperood.report import cards, findings, write_audit_report, write_report
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no Chromium or Chrome on the PATH")
 
@@ -321,7 +321,8 @@ def test_the_card_of_an_unlabelled_graph_is_drawn_and_has_a_reason(browser, tmp_
 def test_rows_beyond_the_explained_ones_still_open_and_export(
     browser, surveyor, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(cards, "MOST_DETAILS", 50)
+    monkeypatch.setattr(cards, "ALL_EXPLAINED", 100)
+    monkeypatch.setattr(cards, "HIGHEST_EXPLAINED", 50)
     monkeypatch.setattr(findings, "MOST_FOR_FAMILIES", 100)
     path, many = tmp_path / "report.html", np.random.default_rng(1).normal(size=(2000, 6))
     write_report(surveyor, many, path, cards=2, workers=1)
@@ -354,3 +355,21 @@ def test_expected_errors_show_in_the_table_and_on_the_card(browser, vectors, rat
     line = open_row(page, "").locator(".estimate").inner_text()
     assert re.fullmatch(r"Expected error [\d.]+, and 80% interval \S+ to \S+\.", line)
     assert faults == []
+
+
+def test_an_audit_of_one_set_compares_each_row_with_the_others(browser, molecules, tmp_path):
+    smiles = ["c1ccccc1[Se]c1ccccc1C(=O)NC", *molecules.train[:80], f"{molecules.train[0]}.Cl"]
+    found = audit(smiles)
+    write_audit_report(found, tmp_path / "audit.html", cards=1)
+    page, faults = open_report(browser, tmp_path / "audit.html")
+    card, reason = open_row(page, "[Se]"), "Contains selenium (Se), which no other molecule has."
+    assert card.locator(".reasons").inner_text() == found.table["reason"][0] == reason
+    closest = card.locator(".known bdi").all_text_contents()
+    assert len(closest) == 3 and closest[0] == found.table["nearest"][0] and "1" not in closest
+    assert "training" not in card.inner_text() + page.inner_text("#summary") + page.inner_text(
+        "#cards"
+    )
+    page.keyboard.press("Escape")
+    page.fill("#search", "")
+    press(page, "Duplicated")
+    assert cells(page, "row") == ["2", "82"] and faults == []

@@ -100,7 +100,8 @@ def test_shading_follows_the_atoms_past_explicit_hydrogens_and_counter_ions(chem
 def test_a_large_input_explains_its_highest_rows_and_leaves_families_to_fdr(
     chemist, molecules, path, monkeypatch
 ):
-    monkeypatch.setattr(cards, "MOST_DETAILS", 10)
+    monkeypatch.setattr(cards, "ALL_EXPLAINED", 20)
+    monkeypatch.setattr(cards, "HIGHEST_EXPLAINED", 8)
     monkeypatch.setattr(findings, "MOST_FOR_FAMILIES", 100)
     write_report(chemist, molecules.novel, path, cards=2)
     explained = np.array(stored(path)["detailOfRow"]) >= 0
@@ -223,6 +224,22 @@ def test_the_command_refuses_in_one_line(surveyor, options, message, tmp_path, m
     assert run(["report", "model.html", "in.npy", *options])
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
+
+
+def test_audit_writes_the_page_beside_its_table_or_alone(vectors, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    np.save("train.npy", vectors[:200])
+    np.save("test.npy", np.r_[vectors[:7], vectors[200:], vectors[:25] / 10 + 2])
+    assert run(["audit", "train.npy", "test.npy", "-o", "a.csv", "--report", "a.html"]) == 0
+    table, shown = pd.read_csv("a.csv"), columns(tmp_path / "a.html")
+    assert shown["Result"] == table.ood.tolist() and shown["Discovery"] == table.discovery.tolist()
+    text = words(tmp_path / "a.html")
+    assert "7 (5.3%) are in the training set" in text and "One family stands out" in text
+
+    assert run(["audit", "train.npy", "-o", "b.html"]) == 0
+    assert "200 vectors, ranked" in words(tmp_path / "b.html") and not capsys.readouterr().out
+    assert detail(tmp_path / "b.html", 0)["differences"]
+    assert run(["audit", "train.npy", "--report", "c.csv"]) != 0
 
 
 def test_an_explanation_displays_as_a_card_with_its_family(chemist):

@@ -1,5 +1,6 @@
 // A card for any row, a tile for each family, and the two dialogs.
 const nameOf = (id) => [/^\d+$/.test(id) && "No. ", html("bdi", {}, id)];
+const CLOSEST = alone ? "Closest others" : "Closest known";
 const plainButton = (onclick, ...children) => html("button", { class: "plain", onclick }, children);
 
 function picture(sketch, name) {
@@ -45,7 +46,7 @@ function neighbors(detail) {
     const note = similarity === undefined ? `distance ${distance.toFixed(2)}` : `similarity ${similarity.toFixed(2)}`;
     return html("li", {}, sketch && picture(sketch, id), html("span", {}, nameOf(id)), html("small", {}, note));
   };
-  return html("div", { class: "known" }, html("h4", {}, "Closest known"), html("ol", {}, detail.neighbors.map(tile)));
+  return html("div", { class: "known" }, html("h4", {}, CLOSEST), html("ol", {}, detail.neighbors.map(tile)));
 }
 
 function copies(row) {
@@ -82,10 +83,12 @@ function card(row, rank) {
   const context = html("div", { class: "context" },
     html("ul", { class: "reasons" }, reasons.map((reason) => html("li", {}, reason))),
     estimate(row),
-    detail ? neighbors(detail) : verdict !== "Unreadable" && html("p", {}, "Closest known: ", nameOf(results.nearest[row]), ". ",
+    detail ? neighbors(detail) : verdict !== "Unreadable" && html("p", {}, "Closest: ", nameOf(results.nearest[row]), ". ",
       html("small", {}, "Only the highest scores of so large an input are explained.")),
     verdict !== "Unreadable" && html("p", { class: "standing" },
-      results.known[row] ? "It is in the training set. " : "Not in the training set. ", copies(row)),
+      !alone && (results.known[row] ? "It is in the training set. " : "Not in the training set. "),
+      results.near_copy?.[row] === 1 && "A near copy of its closest one. ",
+      copies(row)),
   );
   const fields = columns.filter((c) => c.kind === "row" || c.kind === "kept" || (c.role === "dropped" && c.cells[row]));
   const footer = html("footer", {},

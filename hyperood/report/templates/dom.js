@@ -32,6 +32,8 @@ const columns = data.columns.map(({ values, codes, steps, ...column }) => {
 });
 // The cells of hyperood's own columns, by their names in the CSV.
 const results = Object.fromEntries(columns.filter((c) => c.kind !== "kept").map((c) => [c.role, c.cells]));
+// An audit of one set compares each row with the others, and has no training set.
+const alone = data.rule === "ranks";
 const allRows = [...results.row.keys()];
 // A row's card: its sketch, reasons, neighbours and copies. Only the highest scores may have one.
 const detailOf = (row) => data.details[data.detailOfRow[row]];
@@ -47,6 +49,7 @@ function shownValue({ kind, cells }, row) {
   const value = cells[row];
   if (kind === "result") return verdictOf(row);
   if (value === null) return "";
+  if (kind === "mark") return value ? "yes" : "";
   if (kind === "score" || kind === "similarity") return value.toFixed(2);
   return kind === "p" || kind === "estimate" ? significant(value) : String(value);
 }

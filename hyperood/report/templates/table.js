@@ -1,7 +1,14 @@
 // The table of all rows. Only one page of them is in the document, except on paper.
 const PAGE = 25, MOST_PRINTED = 5000, MOST_PRINTED_COLUMNS = 13;
-const KINDS = ["row", "id", "result", "kin", "score", "p", "estimate", "nearest", "similarity", "text", "kept", "smiles", "problem"];
+const KINDS = ["row", "id", "result", "kin", "score", "p", "estimate", "nearest", "similarity", "mark", "count", "text", "kept", "smiles", "problem"];
 const TEXT_KINDS = ["id", "nearest", "text", "kept", "smiles", "problem"];
+// The filters that are not simply a verdict.
+const CHOICES = {
+  "Not flagged": (row) => results.ood[row] === 0,
+  "Near copy": (row) => results.near_copy[row],
+  Duplicated: (row) => results.duplicates[row],
+  Discovery: (row) => results.discovery[row],
+};
 const shownColumns = KINDS.flatMap((kind) => columns.filter((column) => column.kind === kind && column.label));
 const hasSketches = data.details.some((detail) => detail.sketch);
 const view = { sorted: [], matching: [], start: 0, verdict: "", branch: null };
@@ -42,7 +49,7 @@ function filter() {
   const holds = ({ kind, cells }, row) =>
     kind === "smiles" ? cells[row].includes(query) : String(cells[row] ?? "").toLowerCase().includes(lower);
   const tests = [
-    view.verdict && ((row) => (view.verdict === "Not flagged" ? results.ood[row] === 0 : verdictOf(row) === view.verdict)),
+    view.verdict && (CHOICES[view.verdict] ?? ((row) => verdictOf(row) === view.verdict)),
     family && ((row) => results.family[row] === Number(family)),
     view.branch && ((row) => data.branch[row] >= view.branch[0] && data.branch[row] < view.branch[1]),
     query && ((row) => texts.some((column) => holds(column, row))),
@@ -117,10 +124,10 @@ function download() {
 for (const column of shownColumns) {
   const onclick = () => {
     const order = column.header.getAttribute("aria-sort");
-    sort(column, order ? order === "ascending" : column.kind === "score" || column.role === "expected_error");
+    sort(column, order ? order === "ascending" : ["score", "mark", "count"].includes(column.kind) || column.role === "expected_error");
   };
   const sample = column.values.slice(0, 200).filter(Boolean);
-  const numeric = column.kind === "kept" && 2 * numbersOf({ cells: sample, values: sample }).filter(Number.isFinite).length > sample.length;
+  const numeric = column.kind === "count" || column.kind === "kept" && 2 * numbersOf({ cells: sample, values: sample }).filter(Number.isFinite).length > sample.length;
   column.header = html("th", { class: numeric ? "numeric" : column.kind }, html("button", { onclick }, column.label));
 }
 const headers = shownColumns.map((column) => column.header);
