@@ -6,9 +6,10 @@ from typing import Any, Self
 from hyperood.detectors.graph_base import BaseGraphDetector
 from hyperood.encoders import GraphEncoder, catalog
 from hyperood.manifolds import Manifold
-from hyperood.scoring.plan import MAX_BANK, Share
+from hyperood.scoring.plan import Share
 
 FAST_ENCODERS = ("counts", "moments")
+MAX_BANK = 1_000_000
 _SHARED_SETTINGS = ("levels", "manifold", "device", "random_state")
 
 

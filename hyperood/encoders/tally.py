@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from hyperood.data.colors import scramble
 from hyperood.jit import kernel
-from hyperood.neighbors.sparse import KeyTable
+from hyperood.neighbors.keys import KeyTable
 
 _COLUMNS = 2**62
 

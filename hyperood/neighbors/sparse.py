@@ -5,6 +5,8 @@ relative change: cosh(√c d) = (‖x‖² + ‖y‖² − x·y) / (‖x‖ ‖y
 in flat space it stays as it is. Each distance needs only norms and one sparse product.
 """
 
+from functools import cached_property
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -13,46 +15,43 @@ from torch import Tensor
 
 from hyperood.jit import kernel
 from hyperood.manifolds import Manifold, describe, from_half_space, to_manifold
+from hyperood.neighbors import pruning
+from hyperood.neighbors.keys import GOLDEN, KeyTable
+from hyperood.neighbors.threads import by_rows
 
 SKETCH_WIDTH = 64
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+# A smaller bank, or a search for more neighbours, gains nothing from ruling rows out.
+_FEWEST_PRUNED, _MOST_NEIGHBORS_PRUNED = 1000, 8
 # A column that this share of the bank has is faster to add as a dense row than entry by entry.
 _DENSE_SHARE = 0.15
 
 
-class KeyTable:
-    """Finds the positions of int64 keys among distinct ones, in constant time each."""
-
-    def __init__(self, keys: NDArray[np.int64]) -> None:
-        self.keys = np.ascontiguousarray(keys, np.int64)
-        self._slots = np.full(4 << len(keys).bit_length(), -1, np.int32)
-        _probe(self._slots, self.keys, self.keys, True)
-
-    def find(self, keys: NDArray[np.int64]) -> NDArray[np.int64]:
-        """Return each key's position, or -1 for one that is absent."""
-        return _probe(self._slots, self.keys, np.ascontiguousarray(keys, np.int64), False)
+def _parts(x: csr_array) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float32]]:
+    """The boundaries, columns and values, in the types that the kernels are compiled for."""
+    kinds = zip((x.indptr, x.indices, x.data), (np.int64, np.int64, np.float32), strict=True)
+    row_ptr, columns, values = (np.require(part, kind, ["C", "W"]) for part, kind in kinds)
+    return row_ptr, columns, values
 
 
 @kernel(nogil=True)
-def _probe(slots: NDArray, known: NDArray, keys: NDArray, insert: bool) -> NDArray[np.int64]:
-    found, mask = np.empty(len(keys), np.int64), len(slots) - 1
-    for position, key in enumerate(keys):
-        slot = np.int64((np.uint64(key) * _GOLDEN) >> np.uint64(32)) & mask
-        while slots[slot] >= 0 and known[slots[slot]] != key:
-            slot = (slot + 1) & mask
-        if insert:
-            slots[slot] = position
-        found[position] = slots[slot]
-    return found
-
-
-def _rows(x: csr_array) -> NDArray[np.int64]:
-    return np.repeat(np.arange(x.shape[0]), np.diff(x.indptr))
-
-
-def _squared_norms(x: csr_array) -> NDArray[np.float64]:
+def _squared_norms(row_ptr: NDArray, values: NDArray) -> NDArray[np.float64]:
     """An empty row would lie at infinity, so it gets a tiny norm."""
-    return np.bincount(_rows(x), np.square(x.data, dtype=np.float64), x.shape[0]).clip(1e-12)
+    squares = np.zeros(len(row_ptr) - 1)
+    for row in range(len(squares)):
+        for value in values[row_ptr[row] : row_ptr[row + 1]]:
+            squares[row] += np.float64(value) ** 2
+    return np.maximum(squares, 1e-12)
+
+
+@kernel(nogil=True)
+def _bucket_sums(row_ptr: NDArray, columns: NDArray, values: NDArray) -> NDArray[np.float64]:
+    sums = np.zeros((len(row_ptr) - 1, SKETCH_WIDTH))
+    for row in range(len(sums)):
+        for entry in range(row_ptr[row], row_ptr[row + 1]):
+            mixed = np.uint64(columns[entry]) * GOLDEN
+            bucket = (mixed >> np.uint64(32)) % np.uint64(SKETCH_WIDTH)
+            sums[row, bucket] += values[entry] if mixed >> np.uint64(63) else -values[entry]
+    return sums
 
 
 def sketch(x: csr_array, manifold: Manifold) -> Tensor:
@@ -60,13 +59,10 @@ def sketch(x: csr_array, manifold: Manifold) -> Tensor:
 
     Columns are added, with random signs, into `SKETCH_WIDTH` buckets. Norms are kept exactly.
     """
-    mixed = x.indices.astype(np.uint64) * _GOLDEN
-    cells = _rows(x) * SKETCH_WIDTH + ((mixed >> np.uint64(32)) % SKETCH_WIDTH).astype(np.int64)
-    signed = np.where(mixed >> np.uint64(63), x.data, -x.data)
-    dense = np.zeros((x.shape[0], SKETCH_WIDTH))
-    np.add.at(dense.reshape(-1), cells, signed.astype(np.float64))
+    row_ptr, columns, values = _parts(x)
+    dense = _bucket_sums(row_ptr, columns, values)
     dense[~dense.any(1), 0] = 1
-    heights = torch.from_numpy(_squared_norms(x)).sqrt()
+    heights = torch.from_numpy(_squared_norms(row_ptr, values)).sqrt()
     positions = torch.nn.functional.normalize(torch.from_numpy(dense)) * heights[:, None]
     if describe(manifold)["c"]:
         return from_half_space(positions, heights, manifold)
@@ -78,27 +74,35 @@ class SparseIndex:
 
     def __init__(self, bank: csr_array, manifold: Manifold) -> None:
         self._geometry = describe(manifold)
-        self._squares = _squared_norms(bank)
-        columns, slots = np.unique(bank.indices, return_inverse=True)
-        self._columns = KeyTable(columns)
-        shape = (bank.shape[0], len(columns))
-        postings = csr_array((bank.data.astype(np.float32), slots, bank.indptr), shape).tocsc()
-        common = np.diff(postings.indptr) > _DENSE_SHARE * shape[0]
-        self._postings = (
-            postings.indptr.astype(np.int64),
-            postings.indices.astype(np.uint32),
-            postings.data,
-            np.where(common, np.cumsum(common) - 1, -1),
-            np.ascontiguousarray(postings[:, common].T.toarray()),
-        )
+        self._bank = _parts(bank)
+        self._squares = _squared_norms(self._bank[0], self._bank[2])
+        self._columns, slots = KeyTable.numbering(self._bank[1])
         # Neighbours rank by u ‖x‖² + v − w x·y, which rises with distance.
-        norms, ones = np.sqrt(self._squares), np.ones(shape[0])
+        norms, ones = np.sqrt(self._squares), np.ones(bank.shape[0])
         if self._geometry["c"]:
             self._ranking = np.stack([1 / norms, norms, 1 / norms])
         elif self._geometry["kind"] == "sphere":
             self._ranking = np.stack([0 * ones, ones, 1 / norms])
         else:
             self._ranking = np.stack([ones, self._squares, 2 * ones])
+        self._bounds = None
+        if len(ones) >= _FEWEST_PRUNED and bank.has_sorted_indices:
+            self._bounds = pruning.Bounds.of(self._bank, slots, self._squares, self._ranking)
+
+    @cached_property
+    def _postings(self) -> tuple[NDArray, ...]:
+        """Every column's rows and values, for the search that rules nothing out."""
+        row_ptr, columns, values = self._bank
+        shape = len(self._squares), len(self._columns.keys)
+        postings = csr_array((values, self._columns.find(columns), row_ptr), shape).tocsc()
+        common = np.diff(postings.indptr) > _DENSE_SHARE * shape[0]
+        return (
+            postings.indptr.astype(np.int64),
+            postings.indices.astype(np.uint32),
+            postings.data,
+            np.where(common, np.cumsum(common) - 1, -1),
+            np.ascontiguousarray(postings[:, common].T.toarray()),
+        )
 
     def query(self, x: csr_array, k: int = 1) -> tuple[Tensor, Tensor]:
         """Return distances and indices of the k nearest bank rows, both (n, k), nearest first."""
@@ -112,9 +116,20 @@ class SparseIndex:
         return self._distances(squares, self._squares, products)
 
     def _search(self, x: csr_array, k: int) -> tuple[NDArray, NDArray, NDArray]:
-        squares = _squared_norms(x)
-        rows = (x.indptr.astype(np.int64), self._columns.find(x.indices), x.data.astype(np.float32))
-        products, indices = _search(rows, squares, self._postings, self._ranking, k)
+        row_ptr, columns, values = _parts(x)
+        squares, slots = _squared_norms(row_ptr, values), self._columns.find(columns)
+        fits = np.diff(row_ptr).max(initial=0) <= pruning.MAX_ENTRIES and x.has_sorted_indices
+        bounds = self._bounds if fits and 0 < k <= _MOST_NEIGHBORS_PRUNED else None
+        postings = None if bounds else self._postings
+
+        def search(rows: slice) -> tuple[NDArray, NDArray]:
+            ptr = row_ptr[rows.start : rows.stop + 1]
+            if bounds:
+                queries = ptr, columns, values
+                return pruning.search(queries, slots, squares[rows], self._bank, bounds, k)
+            return _search((ptr, slots, values), squares[rows], postings, self._ranking, k)
+
+        products, indices = by_rows(search, len(squares))
         return squares[:, None], products, indices
 
     def _distances(self, *terms: NDArray[np.float64]) -> Tensor:

@@ -13,9 +13,13 @@ from torch import Tensor
 from hyperood.cluster import HierarchicalKMeans
 from hyperood.manifolds import as_points, midpoint
 from hyperood.manifolds.names import frozen
+from hyperood.neighbors.cells import CellIndex, Cells
 from hyperood.scoring.atlas import Atlas
 from hyperood.scoring.measures import MEASURES, Measures, Surroundings, measure_names
 from hyperood.scoring.views import View
+
+# A bank is in the order of its hashes, so its first points are a fair sample to find prototypes in.
+_CLUSTERED = 20_000
 
 
 class Scale(NamedTuple):
@@ -42,6 +46,7 @@ class ViewBank:
         parents: For each level but the last, the parent of each prototype.
         n_neighbors: How many neighbours a measure sees.
         measures: Each measure with its share of the view's score.
+        cells: If the search is approximate, the `Cells` that it goes by.
     """
 
     view: View
@@ -49,6 +54,7 @@ class ViewBank:
     parents: list[Tensor]
     n_neighbors: int
     measures: Measures
+    cells: tuple | None = None
 
     @classmethod
     def fit(
@@ -60,10 +66,12 @@ class ViewBank:
         measures: Measures,
         levels: Sequence[int],
         random_state: int | None,
+        exact: bool = True,
     ) -> "ViewBank":
         """Find the prototypes: of the (n,) classes, where −1 is none, or else by k-means.
 
-        The view's own come first. Without those or `levels` there are none.
+        The view's own come first. Without those or `levels` there are none. Unless it must be
+        `exact`, the search of a large flat view may miss about one nearest neighbour in a hundred.
         """
         centers, parents = [], []
         view = replace(view, manifold=frozen(view.manifold))
@@ -76,14 +84,20 @@ class ViewBank:
         elif levels:
             sizes = [min(size, len(view) // 2) for size in levels]
             tree = HierarchicalKMeans(sizes, manifold=view.manifold, random_state=random_state)
-            centers = [torch.as_tensor(c.data) for c in tree.fit(view.dense()).cluster_centers_]
+            found = tree.fit(view[:_CLUSTERED].dense()).cluster_centers_
+            centers = [torch.as_tensor(level.data) for level in found]
             parents = tree.parents_
-        return cls(view, centers, parents, min(n_neighbors, len(view) - 1), measures)
+        cells = None
+        if not exact and isinstance(view.points, Tensor) and "neighbors" in measures:
+            cells = Cells.of(view.points, view.manifold)
+        return cls(view, centers, parents, min(n_neighbors, len(view) - 1), measures, cells)
 
     @cached_property
     def index(self) -> Any:
         """The points, prepared for searching."""
-        return self.view.index()
+        if self.cells is None:
+            return self.view.index()
+        return CellIndex(self.view.dense(), Cells(*self.cells))
 
     @cached_property
     def atlas(self) -> Atlas:

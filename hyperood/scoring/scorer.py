@@ -17,7 +17,7 @@ from hyperood.scoring.pool import PoolLearner, Scores, Smoother
 from hyperood.scoring.reference import Reference
 from hyperood.scoring.results import Assessment, Screening
 from hyperood.scoring.screening import screen_pool, screen_rows
-from hyperood.scoring.views import View, Views, checked, concat, point_keys, select
+from hyperood.scoring.views import View, Views, checked, concat, main_view, point_keys, select
 
 # From some of the rows to their views; and from rows to that function, of encoders fitted on them.
 Encode: TypeAlias = Callable[[Rows], Views]
@@ -243,7 +243,7 @@ class Scorer:
     @property
     def main_view(self) -> str:
         """The name of the weightiest view, in which neighbours are named and pictures drawn."""
-        return max(self.banks_, key=lambda name: self.banks_[name].view.weight)
+        return main_view({name: bank.view for name, bank in self.banks_.items()})
 
     def atlas(self) -> Atlas:
         """Return the bank and its prototypes in the main view, for pictures."""
@@ -279,8 +279,8 @@ class Scorer:
     def _banks(
         self, encode: Encode, rows: Rows, classes: NDArray | None, pictured: bool = False
     ) -> dict[str, ViewBank]:
-        banks = {}
-        for name, view in checked(encode(rows), self.device).items():
+        banks, views = {}, checked(encode(rows), self.device)
+        for name, view in views.items():
             measures = self._measures_of(view)
             measured = (
                 self.levels[:1] if "prototype" in measures or any(map(callable, measures)) else ()
@@ -292,6 +292,7 @@ class Scorer:
                 measures=measures,
                 levels=self.levels if pictured else measured,
                 random_state=self.random_state,
+                exact=name == main_view(views),
             )
         return banks
 

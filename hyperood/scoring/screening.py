@@ -25,14 +25,15 @@ from hyperood.scoring.families import (
     typical_members,
 )
 from hyperood.scoring.outline import prune
-from hyperood.scoring.plan import MAX_BANK, Rows, Split
+from hyperood.scoring.plan import Rows, Split
 from hyperood.scoring.pool import PoolLearner, Scores
 from hyperood.scoring.reference import Reference
 from hyperood.scoring.repeats import familiar_draws, independent_draws
 from hyperood.scoring.results import Assessment, Screening
-from hyperood.scoring.views import Views, select
+from hyperood.scoring.views import Views, main_view, select
 
 MAX_POOL = 2_000_000
+_ENCODER_SAMPLE = 50_000
 # The shares of the highest scores alone, in each of which the pool may be too many.
 _TAILS = np.array([0.5, 0.2, 0.05, 0.01])
 
@@ -95,8 +96,8 @@ def screen_pool(
             shift_p_value=1.0 if calibrated else np.nan,
         )
 
-    views = select(joint_views(fresh, order[:MAX_BANK]), order)
-    main = max(views.values(), key=lambda view: view.weight)
+    views = select(joint_views(fresh, order[:_ENCODER_SAMPLE]), order)
+    main = views[main_view(views)]
     graph = neighbor_graph(main.points, main.manifold, crowds.NEIGHBORS)
     tree, in_both = Tree.of_graph(graph), np.isin(all_keys, keys) & ~new
     sides = new | (calibrates & reference.disguised)

@@ -96,6 +96,11 @@ def count(views: Views) -> int:
     return len(next(iter(views.values())))
 
 
+def main_view(views: Views) -> str:
+    """Return the name of the weightiest view."""
+    return max(views, key=lambda name: views[name].weight)
+
+
 def select(views: Views, rows: slice | NDArray[np.integer]) -> Views:
     """Return the views of some items."""
     return {name: view[rows] for name, view in views.items()}
