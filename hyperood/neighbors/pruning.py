@@ -206,7 +206,7 @@ def search(
             hopes[block] = u * square + v - w * unit * (top + common)
         # The likeliest blocks come first, and only their best rows, to set a bar for the others.
         for step in range(-k - 1, len(blocks)):
-            block = hopes.argmin() if step < 0 else step
+            block = int(hopes.argmin()) if step < 0 else step
             u, v, w = blocks[block, 0], blocks[block, 1], blocks[block, 2]
             needed = (u * square + v - best[k - 1]) / (w * unit) - 1
             least = np.int64(tops[block] if step < 0 else max(needed - common, -1.0))
@@ -230,12 +230,13 @@ def search(
                         below = both - np.uint64(1)
                         shared += terms[word, _bit_count(below & ~both)]
                         both &= below
-                if shared < needed:
+                apart = ranking[place, 0] * square + ranking[place, 1]
+                if apart - ranking[place, 2] * unit * (shared + 1) > best[k - 1]:
                     continue
                 row = order[place]
                 there = slice(bank[0][row], bank[0][row + 1])
                 product = _product(columns, values, bank[1][there], bank[2][there])
-                key = ranking[place, 0] * square + ranking[place, 1] - ranking[place, 2] * product
+                key = apart - ranking[place, 2] * product
                 _offer(key, row, product, best, rows[query], products[query])
                 needed = (u * square + v - best[k - 1]) / (w * unit) - 1
         flat[:] = 0
