@@ -24,7 +24,7 @@ from benchmarks.store import Results
 from benchmarks.tables import mean_spread, table
 from hyperood import ErrorModel
 
-SEEDS, ROWS, COVERAGE = 5, 2000, 0.9
+ROWS, COVERAGE = 2000, 0.9
 SPLITS = ("random", "scaffold")
 Predictions = tuple[NDArray, NDArray | None]
 
@@ -74,6 +74,7 @@ def boosting(bits: NDArray, y: NDArray, test: NDArray, seed: int) -> Predictions
 
 
 MODELS = {"Random forest": forest, "Gradient boosting": boosting}
+SEEDS = {"Random forest": 5, "Gradient boosting": 3}
 
 
 def measure(root: Path, model: str, split: str, seed: int) -> dict[str, float]:
@@ -132,7 +133,7 @@ def main() -> None:
         key = {"model": model, "split": split}
         rows = [
             results.compute(key | {"seed": seed}, partial(measure, root, model, split, seed))
-            for seed in range(SEEDS)
+            for seed in range(SEEDS[model])
         ]
         for lines, names in ((ranking, RANKING), (intervals, INTERVALS)):
             digits = {name: 1 if name in INTERVALS and name != "width" else 3 for name in names}
