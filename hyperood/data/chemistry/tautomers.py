@@ -155,13 +155,18 @@ def _may_shift(atom_ptr: NDArray, bond_ptr: NDArray, atoms: NDArray, bonds: NDAr
         own, links = atoms[atom_ptr[i] : atom_ptr[i + 1]], bonds[bond_ptr[i] : bond_ptr[i + 1]]
         if len(own) > MAX_REDRAWN_ATOMS:
             continue
-        partner, unsaturated = np.full(len(own), -1), np.zeros(len(own), np.int64)
+        partner = np.full(len(own), -1)
         for first, second, order in links:
             if order == DOUBLE:
                 partner[first], partner[second] = second, first
-            elif order == SINGLE:
-                unsaturated[first] += own[second, HYBRIDIZATION] != _SP3
-                unsaturated[second] += own[first, HYBRIDIZATION] != _SP3
+        # Neighbours across single bonds: those in a written double bond, and any that conjugate.
+        doubled, unsaturated = np.zeros(len(own), np.int64), np.zeros(len(own), np.int64)
+        for first, second, order in links:
+            for atom, other in ((first, second), (second, first)):
+                if order == SINGLE:
+                    flat = own[other, ELEMENT] == 6 and own[other, HYBRIDIZATION] != _SP3
+                    doubled[atom] += partner[other] >= 0
+                    unsaturated[atom] += flat or partner[other] >= 0
         for first, second, order in links:
             for giver, center in ((first, second), (second, first)):
                 if order != SINGLE or own[giver, HYDROGENS] == 0:
@@ -175,10 +180,9 @@ def _may_shift(atom_ptr: NDArray, bond_ptr: NDArray, atoms: NDArray, bonds: NDAr
                 elif element == 7:
                     found[i] |= alkene and unsaturated[partner[center]] == 0
                 elif own[giver, DEGREE] == 4 and far:
-                    crowded = unsaturated[giver] > 1 and (
-                        far == 7 or (alkene and own[giver, IN_RING] == 1)
-                    )
-                    found[i] |= crowded or (middle == 7 and far != 6)
+                    found[i] |= far == 7 and unsaturated[giver] > 1
+                    found[i] |= alkene and doubled[giver] > 1 and own[giver, IN_RING] == 1
+                    found[i] |= middle == 7 and far != 6
     return found
 
 
