@@ -97,7 +97,7 @@ def main() -> NoReturn:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     # The libraries make a million lasting objects. Searching them for garbage, while they load and
     # again at exit, would be a quarter of a short run.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     # geoopt would compile its formulas on import, which is a tenth of a short run.
     os.environ.setdefault("PYTORCH_JIT", "0")
     status = run(sys.argv[1:])
