@@ -1,6 +1,7 @@
 """Where a screening's tree lies in the Poincaré disk, and how far the pool crowds each branch."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ _REACH = 0.62
 _FAMILY_ROOM, _ALL_FAMILIES_ROOM = 0.05, 0.3
 # The pool's items for each one expected, at which a branch takes the next colour.
 _CROWDING = (0.5, 2, 4)
-_MOST_PINS, _PIN_WIDTH = 24, 0.11
+_MOST_PINS, _PIN_WIDTH, _PIN_RADIUS = 24, 0.115, 1.075
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +65,10 @@ class DiskTree:
         # A few items on both sides of the ratio keep chance from colouring the smallest branches.
         prior = 3 * max(1, pool[0] / training[0])
         found = np.digitize((pool + prior) / (self.expected + prior), _CROWDING)
-        return np.where(self.outline.family >= 0, found.clip(2), found)
+        # A family's twigs are too small to judge alone.
+        for top in np.flatnonzero(self.outline.family >= 0):
+            found[top : self.ends[top]] = max(found[top], 2)
+        return found
 
     @property
     def widths(self) -> NDArray[np.float64]:
@@ -73,15 +77,16 @@ class DiskTree:
         return 2.2 + 16 * np.sqrt(sizes / sizes[0])
 
     @property
-    def pins(self) -> list[int]:
-        """The branches that show their family's number: none may cover an earlier one."""
-        family, chosen = self.outline.family, list[int]()
+    def pins(self) -> dict[int, complex]:
+        """The places beyond the rim where branches show their family's number, none on another."""
+        family, chosen = self.outline.family, dict[int, complex]()
         for branch in np.argsort(family)[(family < 0).sum() :][:_MOST_PINS]:
-            if (np.abs(self.places[chosen] - self.places[branch]) > _PIN_WIDTH).all():
-                chosen.append(int(branch))
+            place = _PIN_RADIUS * self.places[branch] / abs(self.places[branch])
+            if all(abs(place - other) > _PIN_WIDTH for other in chosen.values()):
+                chosen[int(branch)] = place
         return chosen
 
-    @property
+    @cached_property
     def ends(self) -> NDArray[np.int64]:
         """(b,) The first later branch that does not lie within each."""
         return _subtree_ends(self.outline.parents)

@@ -10,7 +10,7 @@ from hyperood.cluster import Tree
 
 _TWIGS, _FEWEST_ITEMS = 300, 4
 _SHRINKING = 2.5
-_MOST_FAMILIES = 100
+_MOST_FAMILIES, _OPENED_FAMILIES, _FAMILY_TWIGS = 100, 10, 12
 
 
 class Outline(NamedTuple):
@@ -43,7 +43,7 @@ def prune(
     Args:
         tree: Over n points.
         new: (n,) Which of them are the pool's.
-        families: Their nodes, which are kept however small.
+        families: Their nodes, which are kept however small, the first with some twigs.
     """
     total = len(new)
     classes = np.ceil(np.log(total / tree.sizes) / np.log(_SHRINKING) - 0.5).clip(0)
@@ -52,6 +52,10 @@ def prune(
     named = np.asarray(families[:_MOST_FAMILIES], np.int64)
     family[named] = np.arange(len(named))
     large = tree.sizes >= max(total / _TWIGS, _FEWEST_ITEMS)
+    for top in named[:_OPENED_FAMILIES]:
+        start, size = tree.starts[top], tree.sizes[top]
+        inside = (tree.starts >= start) & (tree.starts + tree.sizes <= start + size)
+        large |= inside & (tree.sizes >= max(size / _FAMILY_TWIGS, 2))
     nodes = np.flatnonzero(((classes > above) & large) | (family >= 0))
     nodes = nodes[np.lexsort((-tree.sizes[nodes], tree.starts[nodes]))]
     parents, branches = [-1], np.zeros(total, np.int64)

@@ -23,4 +23,4 @@ def test_branches_lead_outwards_within_the_disk_and_never_cross():
 def test_colours_follow_the_pool_against_what_the_training_set_predicts():
     tree = DiskTree.of(OUTLINE)
     assert tree.crowding.tolist() == [1, 2, 3, 2, 1, 0]
-    assert tree.pins == [2] and tree.ends.tolist() == [6, 4, 3, 4, 5, 6]
+    assert list(tree.pins) == [2] and tree.ends.tolist() == [6, 4, 3, 4, 5, 6]
