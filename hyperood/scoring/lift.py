@@ -55,7 +55,9 @@ class Lift:
         norms = np.linalg.norm((vectors - mean) / spread, axis=1)
         typical = np.median(norms[norms > 0]) if norms.any() else 1
         limit = np.where(constant, 2 * RADIUS, _FARTHEST)
-        move = _BEYOND_ROUNDING * np.where(mean != 0, np.abs(mean), min(usual, 1))
+        # An embedding may have dead coordinates, in which a little noise means nothing.
+        from_zero = min(usual, 1) * (_BEYOND_ROUNDING if by_column else 1)
+        move = np.where(mean != 0, _BEYOND_ROUNDING * np.abs(mean), from_zero)
         return cls(mean, np.where(constant, move / limit, spread * typical / RADIUS), limit)
 
     def scaled(self, vectors: NDArray[np.floating]) -> Tensor:

@@ -262,3 +262,9 @@ def test_embeddings_that_were_trained_for_their_cosines_keep_them_in_one_view():
     train /= np.linalg.norm(train, axis=1, keepdims=True)
     on_the_sphere, in_a_cone = (EmbeddingDetector().fit(x).encoder_ for x in (train, train + 1))
     assert on_the_sphere.local is None and on_the_sphere.within and in_a_cone.local
+
+
+def test_slight_noise_in_a_dead_coordinate_of_an_embedding_is_not_flagged():
+    train, new = (normal(150, 70, seed) * (np.arange(70) > 2) / 8 for seed in (0, 1))
+    noisy = new + normal(150, 70, 2) / 1000
+    assert EmbeddingDetector().fit(train).predict(noisy).mean() < 0.15
