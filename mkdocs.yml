@@ -22,6 +22,7 @@ nav:
       - guarantees.md
       - method.md
       - results.md
+      - nodes-method.md
   - Reference:
       - model-file.md
       - api.md
