@@ -45,12 +45,12 @@ def stability(root: Path, name: str, seed: int) -> dict[str, Any]:
 
 
 def false_alarms(root: Path, size: int) -> dict[str, Any]:
-    """Return each draw's share of flags among up to 1,000 other molecules of Lipophilicity."""
+    """Return each draw's share of flags among up to 400 other molecules of Lipophilicity."""
     rng, graphs, rates = np.random.default_rng(0), molecule_set(root, "lipo"), []
     for _ in range(DRAWS[size]):
         order = rng.permutation(len(graphs))
         detector = GraphDetector().fit(graphs[order[:size]])
-        rates.append(detector.predict(graphs[order[size : size + 1000]], ALPHA).mean())
+        rates.append(detector.predict(graphs[order[size : size + 400]], ALPHA).mean())
     return {"mean": np.mean(rates), "error": sem(rates)}
 
 

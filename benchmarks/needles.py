@@ -21,7 +21,7 @@ PLANTED = 15
 
 
 def screened(root: Path, seed: int) -> dict[str, Any]:
-    """For each delivery: the foreign among the top 30; then foreign and familiar flags and members."""
+    """Count the foreign among the top 30; then the foreign and familiar flags, and members."""
     counts, detectors = {}, {}
     for name, train, pool, foreign in deliveries(root, seed):
         library = name.partition(" ")[0]
@@ -60,8 +60,8 @@ def main() -> None:
     ours, theirs = (np.mean([run[name] for run in audits]) for name in ("audit", "Tanimoto"))
     results.write_table(
         f"{table([*header, 'Familiar, in a family'], rows)}\n\n"
-        f"With {PLANTED} ZINC molecules planted in CHEMBL2034_Ki, `audit` has {ours:.1f} of them among "
-        f"its highest {PLANTED}, and the nearest other's Tanimoto similarity {theirs:.1f}."
+        f"With {PLANTED} ZINC molecules planted in CHEMBL2034_Ki, `audit` has {ours:.1f} of them "
+        f"among its highest {PLANTED}, and the nearest other's Tanimoto similarity {theirs:.1f}."
     )
 
 

@@ -15,11 +15,12 @@ from benchmarks.graphs.summary import Column, published
 from benchmarks.store import RESULTS, Results, provenance
 from benchmarks.tables import mean_spread, table
 
-TUNING_SEEDS, REPORTED_SEEDS = (100, 101, 102), range(5)
+TUNING_SEEDS, REPORTED_SEEDS = (100, 101), range(5)
 # One setting is chosen after another, each with the best of those before it.
 STAGES = (
-    {"max_steps": (10, 30, 100, 400, 1200)},
-    {"levels": ((5,), (10, 5), (20, 5)), "alpha": (0, 1)},
+    {"max_steps": (15, 50, 150, 400)},
+    {"levels": ((10, 5), (20, 5))},
+    {"alpha": (0, 1)},
     {"score_temperature": (0.1, 0.5, 2)},
 )
 START = {"max_steps": 400, "levels": (10, 5), "alpha": 1, "score_temperature": 2}

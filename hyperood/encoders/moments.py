@@ -19,6 +19,8 @@ from hyperood.scoring.whitening import Whitener
 
 # No other built-in view sees the edge features.
 _EDGE_WEIGHT = 2.0
+# Fewer graphs than this cannot show how so many columns vary together.
+_FEWEST_TRUSTED = 200
 
 
 class MomentsEncoder(GraphEncoder):
@@ -29,7 +31,8 @@ class MomentsEncoder(GraphEncoder):
 
     Args:
         ridge: How little to whiten; see `Whitener.fit`.
-        weight: The view's weight beside other encoders' views.
+        weight: The view's weight beside other encoders' views. With n under 200 training graphs
+            that have no real-valued attributes, it is (n / 200)³ of this.
     """
 
     def __init__(self, *, ridge: float = 0.2, weight: float = 1.0) -> None:
@@ -40,6 +43,8 @@ class MomentsEncoder(GraphEncoder):
         """Learn the categories, and the whitening of graphs and of nodes."""
         self.features_ = NodeFeatures().fit(graphs)
         self.whitener_ = self._whitener(_moments(graphs, self.features_))
+        labelled = binary_columns(graphs.attributes).all()  # the counts then see every column too
+        self.trust_ = _trust(len(graphs)) if labelled else 1.0
         self.edges_, self.edge_whitener_ = EdgeMoments.fit(graphs), None
         if self.edges_:
             self.edge_whitener_ = self._whitener(self.edges_(graphs))
@@ -49,7 +54,7 @@ class MomentsEncoder(GraphEncoder):
 
     def transform(self, graphs: Graphs) -> Views:
         """Return the view "moments" and, where edges have real values, "edges"."""
-        views = self._views(self.whitener_(_moments(graphs, self.features_)))
+        views = self._views(self.whitener_(_moments(graphs, self.features_)), self.trust_)
         if self.edges_ and self.edge_whitener_:
             points = self.edge_whitener_(self.edges_(graphs))
             views["edges"] = View(points, Euclidean(), _EDGE_WEIGHT * self.weight)
@@ -66,7 +71,7 @@ class MomentsEncoder(GraphEncoder):
 
         def refit(rows: Rows) -> Encode:
             whitener = self._whitener(moments[rows])
-            return lambda wanted: self._views(whitener(moments[wanted]))
+            return lambda wanted: self._views(whitener(moments[wanted]), _trust(len(rows)))
 
         return refit
 
@@ -78,13 +83,14 @@ class MomentsEncoder(GraphEncoder):
         """Return what `fit` learned."""
         whiteners = [vars(self.whitener_), vars(self.node_whitener_)]
         edges = self.edges_ and [vars(self.edges_), vars(self.edge_whitener_)]
-        return {"features": self.features_.get_state(), "whiteners": whiteners, "edges": edges}
+        parts = {"features": self.features_.get_state(), "whiteners": whiteners, "edges": edges}
+        return parts | {"trust": self.trust_}
 
     def set_state(self, state: dict[str, Any]) -> Self:
         """Restore what `get_state` returned."""
         self.features_ = NodeFeatures().set_state(state["features"])
         self.whitener_, self.node_whitener_ = (Whitener(**fields) for fields in state["whiteners"])
-        edges = state.get("edges")
+        edges, self.trust_ = state["edges"], state["trust"]
         self.edges_ = EdgeMoments(**edges[0]) if edges else None
         self.edge_whitener_ = Whitener(**edges[1]) if edges else None
         return self
@@ -95,8 +101,12 @@ class MomentsEncoder(GraphEncoder):
     def _whitener(self, vectors: Tensor) -> Whitener:
         return Whitener.fit(vectors, self.ridge, floor=0.05)
 
-    def _views(self, points: Tensor) -> Views:
-        return {"moments": View(points, Euclidean(), self.weight)}
+    def _views(self, points: Tensor, trust: float) -> Views:
+        return {"moments": View(points, Euclidean(), trust * self.weight)}
+
+
+def _trust(count: int) -> float:
+    return min(count / _FEWEST_TRUSTED, 1.0) ** 3
 
 
 def _moments(graphs: Graphs, features: NodeFeatures) -> Tensor:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
+from torch_geometric.data import Data
 
 from hyperood import HGOODD, EmbeddingDetector, GraphDetector, GraphEncoder, View, load
 from hyperood.data import pack
@@ -86,3 +87,12 @@ def test_every_detector_takes_the_same_geometry(kind, manifold, tmp_path):
     assert list(map(len, loaded.atlas().centers)) == [6, 3, 2]
     assert {bank.n_neighbors for bank in loaded.scorer_.banks_.values()} == {4}
     np.testing.assert_array_equal(*(d.decision_function(train) for d in (loaded, detector)))
+
+
+def test_a_small_set_leans_on_the_counts_unless_only_the_moments_see_its_attributes():
+    def weight(graphs):
+        return GraphDetector().fit(graphs).views(graphs)["moments/moments"].weight
+
+    edges = torch.tensor([[0], [1]])
+    assert weight(TRAIN[:20]) == pytest.approx(0.001)
+    assert weight([Data(x=torch.full((2, 1), i / 7), edge_index=edges) for i in range(20)]) == 1
