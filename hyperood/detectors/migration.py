@@ -35,6 +35,8 @@ def _from_format_1(kind: str, params: dict[str, Any], state: dict[str, Any]) -> 
         for encoder in state["encoders"].values():
             if "whiteners" in encoder["state"]:  # the moments, or a subclass of them
                 encoder["state"].update(edges=None, trust=1.0)
+            elif "discrete" in encoder["state"]:  # the counts
+                encoder["state"]["angle_share"] = 0.0
         scorer = _scorer_of_core(state["core"] | {"n_items": state["n_items"]})
         state.update(scorer=scorer, unreadable=np.zeros(0, np.int64))
 

@@ -17,6 +17,13 @@ from hyperood.scoring.views import Views, checked, concat
 # Graphs are encoded this many nodes at a time, which bounds memory.
 CHUNK = 32_768
 
+_FEWEST_TRUSTED = 200
+
+
+def trust(count: int) -> float:
+    """Return from 0 to 1 how far so many training graphs show their own spread: (n / 200)³."""
+    return min(count / _FEWEST_TRUSTED, 1.0) ** 3
+
 
 class GraphEncoder(BaseEstimator, ABC):
     """Turns graphs into named views, each one point on a manifold for each graph.

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from hyperood.data.graphs import Graphs
-from hyperood.encoders.base import GraphEncoder
+from hyperood.encoders.base import GraphEncoder, trust
 from hyperood.encoders.edge_moments import EdgeMoments
 from hyperood.encoders.features import NodeFeatures, binary_columns
 from hyperood.manifolds import Euclidean
@@ -19,8 +19,6 @@ from hyperood.scoring.whitening import Whitener
 
 # No other built-in view sees the edge features.
 _EDGE_WEIGHT = 2.0
-# Fewer graphs than this cannot show how so many columns vary together.
-_FEWEST_TRUSTED = 200
 
 
 class MomentsEncoder(GraphEncoder):
@@ -44,7 +42,7 @@ class MomentsEncoder(GraphEncoder):
         self.features_ = NodeFeatures().fit(graphs)
         self.whitener_ = self._whitener(_moments(graphs, self.features_))
         labelled = binary_columns(graphs.attributes).all()  # the counts then see every column too
-        self.trust_ = _trust(len(graphs)) if labelled else 1.0
+        self.trust_ = trust(len(graphs)) if labelled else 1.0
         self.edges_, self.edge_whitener_ = EdgeMoments.fit(graphs), None
         if self.edges_:
             self.edge_whitener_ = self._whitener(self.edges_(graphs))
@@ -71,7 +69,7 @@ class MomentsEncoder(GraphEncoder):
 
         def refit(rows: Rows) -> Encode:
             whitener = self._whitener(moments[rows])
-            return lambda wanted: self._views(whitener(moments[wanted]), _trust(len(rows)))
+            return lambda wanted: self._views(whitener(moments[wanted]), trust(len(rows)))
 
         return refit
 
@@ -101,12 +99,8 @@ class MomentsEncoder(GraphEncoder):
     def _whitener(self, vectors: Tensor) -> Whitener:
         return Whitener.fit(vectors, self.ridge, floor=0.05)
 
-    def _views(self, points: Tensor, trust: float) -> Views:
-        return {"moments": View(points, Euclidean(), trust * self.weight)}
-
-
-def _trust(count: int) -> float:
-    return min(count / _FEWEST_TRUSTED, 1.0) ** 3
+    def _views(self, points: Tensor, share: float) -> Views:
+        return {"moments": View(points, Euclidean(), share * self.weight)}
 
 
 def _moments(graphs: Graphs, features: NodeFeatures) -> Tensor:

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from hyperood.manifolds import cdist
 from hyperood.manifolds.distances import ambiguity
+from hyperood.neighbors.sparse import angles
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +50,14 @@ def neighbor_distance(around: Surroundings) -> Tensor:
     return around.nearest[0].double().mean(1)
 
 
+def neighbor_angle(around: Surroundings) -> NDArray[np.float64]:
+    """Return (n,) the mean angle between sparse vectors and their nearest training ones."""
+    points, bank, rows = around.view.points, around.bank.view.points, around.nearest[1].numpy()
+    if isinstance(points, Tensor):
+        raise ValueError('The measure "angle" is for sparse views; put dense ones on a sphere.')
+    return np.mean([angles(points, bank[column]) for column in rows.T], 0)
+
+
 def prototype_distance(around: Surroundings) -> Tensor:
     """Return (n,) the distance to the nearest prototype."""
     return around.to_prototypes.amin(1)
@@ -61,6 +71,7 @@ def prototype_ambiguity(around: Surroundings) -> Tensor:
 # A model file names its measures by this closed table.
 MEASURES: dict[str, Measure] = {
     "neighbors": neighbor_distance,
+    "angle": neighbor_angle,
     "prototype": prototype_distance,
     "ambiguity": prototype_ambiguity,
 }

@@ -106,15 +106,10 @@ class Scorer:
                 raise ValueError("Views that come from a function need a plan.")
             plan = Plan.of(point_keys(checked(views)), classes=classes)
         encode = views if callable(views) else partial(select, checked(views, self.device))
-        self.banks_ = self._banks(encode, plan.bank, classes, pictured=True)
+        self.banks_ = self._banks(encode, plan.bank, classes, final=True)
         measured = self._measure_as_new(plan, encode, refit, classes)
-        scores = np.empty(len(plan.rows))
-        for fold in np.unique(plan.folds):
-            rest = plan.in_bank & ((plan.folds != fold) | (fold == NO_FOLD))
-            scales = {name: Scale.of(values[rest]) for name, values in measured.items()}
-            inside = plan.folds == fold
-            scores[inside] = self._fuse({k: v[inside] for k, v in measured.items()}, scales)
         self.scales_ = {name: Scale.of(values[plan.in_bank]) for name, values in measured.items()}
+        scores = self._fuse(measured)
         names = plan.bank + 1 if ids is None else ids[plan.bank]
         self.bank_ids_, self.known_keys_ = names.astype(str).astype(object), np.sort(plan.keys)
         scores = np.maximum(scores, floors(plan.rows)) if floors else scores
@@ -153,7 +148,7 @@ class Scorer:
         around = {name: Surroundings(views[name], bank) for name, bank in self.banks_.items()}
         measured = {name: bank.measure(around[name]) for name, bank in self.banks_.items()}
         rows = around[self.main_view].nearest[1][:, 0].cpu().numpy()
-        return self._fuse(measured, self.scales_), rows
+        return self._fuse(measured), rows
 
     def assess(
         self, views: Views, keys: NDArray[np.int64] | None = None, smooth: Smoother | None = None
@@ -277,11 +272,11 @@ class Scorer:
         return self
 
     def _banks(
-        self, encode: Encode, rows: Rows, classes: NDArray | None, pictured: bool = False
+        self, encode: Encode, rows: Rows, classes: NDArray | None, final: bool = False
     ) -> dict[str, ViewBank]:
         banks, views = {}, checked(encode(rows), self.device)
         for name, view in views.items():
-            measures = self._measures_of(view)
+            measures = self._measures_of(view) if final else self.banks_[name].measures
             measured = (
                 self.levels[:1] if "prototype" in measures or any(map(callable, measures)) else ()
             )
@@ -290,7 +285,7 @@ class Scorer:
                 None if classes is None else classes[rows],
                 n_neighbors=self.n_neighbors,
                 measures=measures,
-                levels=self.levels if pictured else measured,
+                levels=self.levels if final else measured,
                 random_state=self.random_state,
                 exact=name == main_view(views),
             )
@@ -329,8 +324,8 @@ class Scorer:
         fill((plan.folds == NO_FOLD) & plan.in_bank, self.banks_, encode, own=True)
         return measured
 
-    def _fuse(self, measured: dict[str, NDArray], scales: dict[str, Scale]) -> Scores:
-        banks = self.banks_
+    def _fuse(self, measured: dict[str, NDArray]) -> Scores:
+        banks, scales = self.banks_, self.scales_
         evidence = [bank.evidence(measured[name], scales[name]) for name, bank in banks.items()]
         return np.average(evidence, 0, [bank.view.weight for bank in banks.values()])
 
