@@ -1,6 +1,7 @@
 """Weighted points split among centres: the two steps of Lloyd's algorithm, on any manifold."""
 
 import math
+from functools import cached_property
 
 import torch
 from geoopt import Manifold
@@ -15,6 +16,8 @@ from hyperood.manifolds.neighbors import nearest
 
 # Running sums lose 1e-16 of the squared scale. Beyond this scale, the plain steps take over.
 _LARGEST_SCALE = 1e5
+# Up to this many numbers, a CPU keeps the points in float64 too, and assigns in one compiled pass.
+_SMALL = 2**22
 
 
 class Partition:
@@ -39,6 +42,8 @@ class Partition:
 
     def sizes(self, count: int) -> Tensor:
         """The weight of each of `count` clusters."""
+        if self.labels.is_cpu:  # faster, but on a GPU it has no deterministic form
+            return self.labels.bincount(self.weights, count)
         return self.weights.new_zeros(count).index_add_(0, self.labels, self.weights)
 
     def midpoints(self, centers: Tensor) -> Tensor:
@@ -112,6 +117,8 @@ class _ChartPartition(Partition):
                 self.labels[block], terms = rank(block)
                 self.sums.index_add_(0, self.labels[block], terms.mul_(self.masses[block]))
             return True
+        if self.x.is_cpu and len(self.x) * max(targets.shape) <= _SMALL:
+            return self._reassign(targets)
         moved = False
         for rows in self._doubtful(located).split(size):
             old, (new, terms) = self.labels[rows], rank(rows)
@@ -121,6 +128,20 @@ class _ChartPartition(Partition):
                 self.sums.index_add_(0, new, flows)
                 self.labels[rows], moved = new, True
         return moved
+
+    @cached_property
+    def _exact_terms(self) -> Tensor:
+        return bounds.point_terms(self.chart.coordinates(self.x), self.origin)
+
+    def _reassign(self, targets: Tensor) -> bool:
+        from hyperood.manifolds.refining import reassign
+
+        shrink = bounds.rounding(len(self.origin), self.terms.dtype)
+        shrunk = targets.numpy().copy()
+        shrunk[:, -2:] *= 1 - shrink
+        lower = bounds.product(self.terms, torch.from_numpy(shrunk).to(self.terms.dtype))
+        parts = self._exact_terms, targets, self.masses[:, 0], self.labels, self.sums
+        return reassign(lower.numpy(), 3 * shrink, *(part.numpy() for part in parts))
 
     def _doubtful(self, centers: Located) -> Tensor:
         """The points whose own centre is not provably the nearest."""

@@ -15,6 +15,7 @@ from hyperood.manifolds.distances import distance, generic_cdist, pair_squares
 _TILE = 4096  # bank points in one product
 _PAIRS = 2**21  # entries in one product on a CPU, so that it is still in cache when it is read
 _GROUP = 16  # bank points that are discarded together, by their smallest bound
+_FEW_POINTS, _FEW_NEIGHBORS = 8192, 16  # up to here, one compiled pass over the bounds is faster
 
 
 def nearest(x: Any, bank: Any, manifold: Manifold, k: int = 1) -> tuple[Tensor, Tensor]:
@@ -107,6 +108,10 @@ class NeighborIndex:
         """Search the bank tile by tile. None if float32 tells too few of its points apart."""
         best = _Best(p, self._located, k)
         terms = bounds.point_terms(p, self._origin).to(dtype)
+        if p.is_cpu and len(self.bank) <= _FEW_POINTS and k <= _FEW_NEIGHBORS:
+            for number, tile in enumerate(self._prepared(dtype)):
+                best.take(bounds.product(terms, tile), number * _TILE)
+            return best
         limit = terms.new_full((len(p),), torch.finfo(dtype).max / 4)
         for number, tile in enumerate(self._prepared(dtype)):
             group = _GROUP if len(tile) >= 2 * k * _GROUP else 1
@@ -160,6 +165,13 @@ class _Best:
         real = columns.clamp_max(len(q) - 1)
         keys = pair_squares(self.p, q, rows, real) * scale[real, 0]
         return keys.masked_fill_(columns != real, math.inf)
+
+    def take(self, lower: Tensor, start: int) -> None:
+        """Consider the bank's rows from `start` on, given (n, m) bounds on their keys, on a CPU."""
+        from hyperood.manifolds.refining import keep_best
+
+        parts = self.p, self.bank.coordinates, self.bank.scale[:, 0], self.keys, self.indices
+        keep_best(lower.numpy(), start, *(part.contiguous().numpy() for part in parts))
 
     def offer(self, rows: Tensor, columns: Tensor) -> None:
         self.offers.append((rows, columns))
