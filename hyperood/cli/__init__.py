@@ -100,6 +100,7 @@ def main() -> NoReturn:
     gc.set_threshold(1_000_000)
     # geoopt would compile its formulas on import, which is a tenth of a short run.
     os.environ.setdefault("PYTORCH_JIT", "0")
+    os.environ.setdefault("HYPEROOD_PLAIN_ESTIMATORS", "1")  # see hyperood.estimator
     status = run(sys.argv[1:])
     gc.freeze()
     if status:  # what could not be written to a closed or full stdout must not be tried again

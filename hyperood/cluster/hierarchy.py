@@ -5,11 +5,10 @@ from itertools import pairwise
 from typing import Any, Self
 
 import torch
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from hyperood.cluster.kmeans import KMeans
+from hyperood.estimator import BaseEstimator, check_is_fitted
 from hyperood.manifolds import Manifold, ManifoldParameter, nearest
 
 

@@ -5,11 +5,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
-from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from hyperood.cluster.partition import Partition, partition
+from hyperood.estimator import BaseEstimator, ClusterMixin, check_is_fitted
 from hyperood.manifolds import Manifold, ManifoldParameter, as_points, cdist, nearest
 from hyperood.manifolds.catalog import as_weights, require_same_width
 from hyperood.manifolds.charts import result_dtype

@@ -6,9 +6,8 @@ from typing import Any, Literal, Self
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 
+from hyperood.estimator import BaseEstimator, check_is_fitted
 from hyperood.io.model_file import write_model
 from hyperood.scoring.conformal import NO_CALIBRATION, alarms, within_reach
 from hyperood.version import __version__
@@ -58,12 +57,13 @@ class SavedEstimator(BaseEstimator):
         return cls(**params).set_state(state)
 
     def _require_fit(self) -> None:
-        if not any(name.endswith("_") and not name.startswith("_") for name in vars(self)):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
+        check_is_fitted(self)
 
     def _repr_html_inner(self) -> str:
         """In a notebook, show the facts of a fitted detector above scikit-learn's diagram."""
         from html import escape
+
+        from sklearn.exceptions import NotFittedError
 
         try:
             facts = self.info()

@@ -12,7 +12,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, issparse, vstack
-from sklearn.utils import check_array
 
 from hyperood.data import Records
 from hyperood.data.assembly import row_ids
@@ -104,6 +103,8 @@ def as_vectors(X: Any) -> Vectors:
         X = X.tolist()
     if isinstance(X, list | tuple):
         X = _filled(X)
+    from sklearn.utils import check_array
+
     vectors = check_array(
         X,
         accept_sparse="csr",

@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
 
 from hyperood.data.graphs import Graphs
+from hyperood.estimator import BaseEstimator
 from hyperood.scoring.plan import Rows
 from hyperood.scoring.scorer import Encode, Refit
 from hyperood.scoring.views import Views, checked, concat
