@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from hyperood.batch import feeding
 from hyperood.batch.journal import Journal, chunk_digest, content_digest, sole_writer
@@ -262,7 +264,7 @@ def _score(
 
         return map_on_cluster(score, chunks, scheduler)
     if torch.device(params["device"]).type == "cpu":
-        return map_in_order(score, chunks, workers)
+        return map_in_order(score, chunks, workers, prepare=detector.scorer_.prepare)
     # The GPU stays with this process, and the workers only parse.
     chunks = map_in_order(partial(feeding.parsed, detector.packer()), chunks, workers)
     return map(score, chunks)
@@ -302,9 +304,19 @@ def _model_digest(detector: ItemDetector) -> str:
             return value.item()
         if isinstance(value, torch.nn.Module):  # a manifold
             return json.dumps(describe(value))
+        if isinstance(value, csr_array):
+            return [
+                value.data,
+                value.indices.astype(np.int64, copy=False),
+                np.diff(value.indptr).tolist(),
+            ]
         array = np.asarray(value.detach().cpu() if isinstance(value, torch.Tensor) else value)
-        data = repr(array.tolist()).encode() if array.dtype == object else array.tobytes()
-        return hashlib.sha256(data).hexdigest()
+        # A bank may take a gigabyte, which a checksum reads several times as fast as a hash does.
+        return zlib.crc32(
+            json.dumps(array.tolist(), default=repr).encode()
+            if array.dtype == object
+            else array.ravel().data
+        )
 
     settings = getattr(detector.packer(), "keywords", None)
     state = [settings, detector.file_schema_, detector.get_state()]

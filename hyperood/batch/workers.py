@@ -53,7 +53,10 @@ def one_thread() -> Iterator[None]:
 
 
 def map_in_order(
-    function: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    workers: int | None = None,
+    prepare: Callable[[], object] | None = None,
 ) -> Iterator[Result]:
     """Yield `function(item)` for each item, each computed on one thread.
 
@@ -62,6 +65,7 @@ def map_in_order(
         items: Read at most two items a worker ahead of the results.
         workers: How many processes; by default one for each core that this process may use. With
             one worker or one item, no process is started.
+        prepare: Called before workers are forked, so that they share what it builds.
 
     Raises:
         ChildProcessError: A worker died.
@@ -72,6 +76,9 @@ def map_in_order(
     # A daemon, such as a Dask worker, may not have children.
     first = list(islice(items, 1 if current_process().daemon else workers or cpu_count()))
     if len(first) > 1:
+        if prepare and FORK:
+            with one_thread():
+                prepare()
         with _start_workers(function, len(first)) as pipes:
             yield from _share_out(chain(first, items), pipes)
         return

@@ -16,6 +16,7 @@ from hyperood.data.originals import flattened, unflattened
 # An edge costs about an eighth of a node, in time and in memory.
 _EDGES_A_NODE = 8
 UNKNOWN_FORM = np.int8(-1)
+_INTEGERS = ("edge_ptr", "neighbors", "edge_labels", "labels", "source_nodes")
 _JOINED = ("edge_labels", "labels", "attributes", "source_nodes", "ids", "smiles", "errors")
 
 
@@ -76,16 +77,22 @@ class Graphs:
         """Select graphs by a position, a slice, a mask or an array of positions."""
         rows = np.atleast_1d(np.arange(len(self))[index])  # type: ignore[index]
         nodes, node_ptr = gather_ranges(self.node_ptr, rows)
-        edges, edge_ptr = gather_ranges(self.edge_ptr, nodes)
-        shift = np.repeat(node_ptr[:-1] - self.node_ptr[rows], np.diff(edge_ptr[node_ptr]))
+        # A graph's edges are consecutive, as its nodes are.
+        starts = self.edge_ptr[self.node_ptr[rows]].astype(np.int64)
+        counts = self.edge_ptr[self.node_ptr[rows + 1]] - starts
+        bounds = offsets(counts)
+        moves = starts - bounds[:-1]
+        edges = np.arange(bounds[-1]) + moves.repeat(counts)
+        edge_ptr = np.append(self.edge_ptr[nodes] - moves.repeat(np.diff(node_ptr)), bounds[-1])
+        shift = np.repeat(node_ptr[:-1] - self.node_ptr[rows], counts)
         chosen = Graphs(
             node_ptr,
             edge_ptr,
             self.neighbors[edges] + shift,
-            self.edge_labels[edges],
-            self.labels[nodes],
-            self.attributes[nodes],
-            self.source_nodes[nodes],
+            self.edge_labels[edges].astype(np.int64, copy=False),
+            self.labels.take(nodes, 0).astype(np.int64, copy=False),
+            self.attributes.take(nodes, 0),
+            self.source_nodes[nodes].astype(np.int64, copy=False),
             self.ids[rows],
             self.smiles[rows],
             self.errors[rows],
@@ -97,7 +104,7 @@ class Graphs:
             self.originals[rows] if len(self.originals) else self.originals,
         )
         if "structure" in vars(self):
-            vars(chosen)["structure"] = self.structure[nodes]
+            vars(chosen)["structure"] = self.structure.take(nodes, 0)
         return chosen
 
     def changed(self, **values: Any) -> "Graphs":
@@ -106,6 +113,15 @@ class Graphs:
         if "structure" in vars(self):
             vars(graphs)["structure"] = self.structure
         return graphs
+
+    def compact(self) -> "Graphs":
+        """Return the graphs in narrow integers, to keep. A selection from them is int64 again."""
+        parts: dict[str, Any] = {name: narrowed(getattr(self, name)) for name in _INTEGERS}
+        return replace(self, **parts)
+
+    def widened(self) -> "Graphs":
+        """Undo `compact`."""
+        return replace(self, **{name: getattr(self, name).astype(np.int64) for name in _INTEGERS})
 
     def get_state(self) -> dict[str, Any]:
         """Return the graphs as a model file holds them."""
@@ -216,6 +232,12 @@ class Graphs:
 def offsets(lengths: ArrayLike) -> NDArray[np.int64]:
     """Turn n lengths into the n + 1 boundaries of consecutive ranges."""
     return np.concatenate([np.zeros(1, np.int64), np.cumsum(lengths, dtype=np.int64)])
+
+
+def narrowed(values: NDArray[np.integer]) -> NDArray[np.signedinteger]:
+    """Return the integers in the narrowest signed type that holds them."""
+    largest = max(int(values.max(initial=0)), -int(values.min(initial=0)))
+    return values.astype(np.min_scalar_type(-min(largest + 1, 2**63)), copy=False)
 
 
 def gather_ranges(

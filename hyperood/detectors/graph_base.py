@@ -1,8 +1,7 @@
 """What the graph detectors share: pack, encode, and hand the views to the `Scorer`."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -23,7 +22,7 @@ from hyperood.detectors.explanation import Explanation, Neighbor, Prototype
 from hyperood.detectors.items import ItemDetector, Items
 from hyperood.detectors.labels import class_numbers
 from hyperood.detectors.modes import usual_modes
-from hyperood.detectors.reasons import NO_REASON, reasons
+from hyperood.detectors.reasons import NO_REASON, Familiar
 from hyperood.encoders import GraphEncoder, catalog
 from hyperood.encoders.base import CHUNK
 from hyperood.encoders.checks import require_same
@@ -46,7 +45,6 @@ class BaseGraphDetector(ItemDetector):
 
     Attributes:
         encoders_: The fitted encoders, by name.
-        bank_: The training graphs that new ones are compared with.
         judges_parts_: Whether a mixture of molecules scores at least as high as each of its parts.
     """
 
@@ -120,7 +118,7 @@ class BaseGraphDetector(ItemDetector):
         )
         self.encoders_, self.node_scales_ = encoders, explanation.node_scales(encoders, bank)
         self.judges_parts_ = by_parts
-        self.bank_ = replace(bank)  # without the cache, which would travel to every worker
+        self._keep(bank, Familiar(bank))
         self._adopt(scorer, np.flatnonzero(~readable))
         return self
 
@@ -130,13 +128,13 @@ class BaseGraphDetector(ItemDetector):
         graph = self._pack(graph, "raise")
         if len(graph) != 1:
             raise ValueError(f"explain takes one graph, not {len(graph)}.")
-        views, atlas, ids = self._views(graph), self.atlas(), self.bank_.ids
+        views, atlas, ids = self._views(graph), self.atlas(), self._bank.ids
         verdict = self.scorer_.assess(views, self._keys(graph), self._adjuster(graph))
         distances, rows = self.scorer_.neighbors(views, n_neighbors)
         path, point = [], views[self.scorer_.main_view].dense().cpu()
         for level, index in enumerate(atlas.paths_of(point)[0].tolist()):
             row, size = atlas.typical[level][index], int((atlas.paths[:, level] == index).sum())
-            path.append(Prototype(level, index, size, ids[row], self.bank_[row]))
+            path.append(Prototype(level, index, size, ids[row], self._bank[row]))
         return Explanation(
             graph.ids[0],
             float(verdict.scores[0]),
@@ -144,12 +142,12 @@ class BaseGraphDetector(ItemDetector):
             explanation.as_given(graph, self.node_scores(graph)),
             *explanation.edge_weights(graph, self.encoders_),
             [
-                Neighbor(ids[row], float(distance), self.bank_[row])
+                Neighbor(ids[row], float(distance), self._bank[row])
                 for distance, row in zip(distances[0], rows[0], strict=True)
             ],
             path,
             graph,
-            reasons(graph, self.bank_)[0],
+            self._familiar.reasons(graph)[0],
         )
 
     @usual_modes()
@@ -159,6 +157,11 @@ class BaseGraphDetector(ItemDetector):
         return np.concatenate(
             [explanation.node_scores(part, self.encoders_, self.node_scales_) for part in parts]
         )
+
+    @cached_property
+    def bank_(self) -> Graphs:
+        """The training graphs that new ones are compared with."""
+        return self._bank.widened()
 
     def transform(self, X: Any) -> Views:
         """Return every view of the graphs, by name."""
@@ -181,15 +184,15 @@ class BaseGraphDetector(ItemDetector):
         readable, why = rows >= 0, np.full(len(graphs), "", object)
         if (chosen := readable & (np.asarray(flagged) == 1)).any():
             why[chosen] = [
-                " ".join(own) or NO_REASON for own in reasons(graphs[chosen], self.bank_)
+                " ".join(own) or NO_REASON for own in self._familiar.reasons(graphs[chosen])
             ]
-        if not self.bank_.smiles[0]:
+        if not self._bank.smiles[0]:
             return {"reason": why}
         nearest, similarity = np.full(len(graphs), "", object), np.full(len(graphs), np.nan)
         if readable.any():
             rows = rows[readable]
-            nearest[readable] = [smiles.partition(" ")[0] for smiles in self.bank_.smiles[rows]]
-            similarity[readable] = tanimoto(_readable(graphs), self.bank_, rows).round(3)
+            nearest[readable] = [smiles.partition(" ")[0] for smiles in self._bank.smiles[rows]]
+            similarity[readable] = tanimoto(_readable(graphs), self._bank, rows).round(3)
         dropped = dropped_fragments(graphs)
         return {
             "nearest_smiles": nearest,
@@ -200,10 +203,10 @@ class BaseGraphDetector(ItemDetector):
 
     def info(self) -> dict[str, Any]:
         """Return plain facts about the model and what it was fitted on."""
-        facts, sizes = super().info(), self.bank_.sizes
+        facts, sizes = super().info(), self._bank.sizes
         facts["encoders"] = ", ".join(self.encoders_)
         facts["nodes"] = f"{sizes.min()} to {sizes.max()}, median {np.median(sizes):g}"
-        if self.bank_.smiles[0]:
+        if self._bank.smiles[0]:
             facts["standardized"] = self.standardize
             facts["tautomers merged"] = self.standardize and self.merge_tautomers
         return facts
@@ -222,7 +225,7 @@ class BaseGraphDetector(ItemDetector):
 
     def packer(self) -> Callable[..., Graphs]:
         """Return `pack`, with this detector's settings. An unreadable item keeps its place."""
-        schema = GraphSchema.of(self.bank_) if hasattr(self, "bank_") else None
+        schema = GraphSchema.of(self._bank) if hasattr(self, "_bank") else None
         originals = any(each.reads_originals for each in getattr(self, "encoders_", {}).values())
         return partial(
             pack,
@@ -238,7 +241,9 @@ class BaseGraphDetector(ItemDetector):
         return {
             "encoders": {name: catalog.export(encoder) for name, encoder in self.encoders_.items()},
             "scorer": self.scorer_.get_state(),
-            "bank": self.bank_.get_state(),
+            "bank": self._bank.get_state(),
+            "familiar": vars(self._familiar),
+            "judges_parts": self.judges_parts_,
             "unreadable": self.unreadable_,
             "node_scales": self.node_scales_,
         }
@@ -246,14 +251,24 @@ class BaseGraphDetector(ItemDetector):
     def set_state(self, state: dict[str, Any], own: dict[str, GraphEncoder] | None = None) -> Self:
         """Restore what `get_state` returned. `own` holds the user's encoders, by name."""
         self.encoders_ = catalog.restore(state["encoders"], own or {}, self.device)
-        self.bank_, self.node_scales_ = Graphs.from_state(state["bank"]), state["node_scales"]
-        self.judges_parts_ = self._judges_parts(self.bank_, self.encoders_)
+        bank, self.node_scales_ = Graphs.from_state(state["bank"]), state["node_scales"]
+        if "familiar" in state:
+            self._keep(bank, Familiar.from_state(state["familiar"]))
+            self.judges_parts_ = state["judges_parts"]
+        else:  # format 1 stored neither
+            self._keep(bank, Familiar(bank))
+            self.judges_parts_ = self._judges_parts(bank, self.encoders_)
         self._adopt(self._new_scorer().set_state(state["scorer"]), state["unreadable"])
         if own:
             saved = {name: bank.view[_PROBE] for name, bank in self.scorer_.banks_.items()}
             fault = "Your encoder does not compute what the saved one did"
-            require_same(saved, self._views(self.bank_[_PROBE]), fault)
+            require_same(saved, self._views(self._bank[_PROBE]), fault)
         return self
+
+    def _keep(self, bank: Graphs, familiar: Familiar) -> None:
+        """Scoring reads a few of the bank's graphs at a time, so they stay compact."""
+        self._bank, self._familiar = bank.compact(), familiar
+        self.__dict__.pop("bank_", None)
 
     def _new_scorer(self) -> Scorer:
         return Scorer(
@@ -285,11 +300,11 @@ class BaseGraphDetector(ItemDetector):
     def _pool_refitter(self, data: Graphs) -> Callable[[Rows], Refit] | None:
         if not all(encoder.refits for encoder in self.encoders_.values()):
             return None
-        return lambda rows: self._refitter(Graphs.concat([self.bank_, data[rows]]))
+        return lambda rows: self._refitter(Graphs.concat([self._bank.widened(), data[rows]]))
 
     def _pack(self, X: Any, on_error: OnError) -> Graphs:
         self._require_fit()
-        return with_edge_features(self.packer()(X, on_error=on_error), self.bank_.edge_features)
+        return with_edge_features(self.packer()(X, on_error=on_error), self._bank.edge_features)
 
     def _read(self, X: Any, on_error: OnError) -> Items:
         graphs = self._pack(X, on_error)
@@ -300,10 +315,10 @@ class BaseGraphDetector(ItemDetector):
         return family._replace(substructure=shared_substructure(data[family.members], typical))
 
     def _input_name(self) -> str:
-        return str(GraphSchema.of(self.bank_))
+        return str(GraphSchema.of(self._bank))
 
     def _plain_schema(self) -> Schema:
-        return Schema(MOLECULES if GraphSchema.of(self.bank_).molecules else GRAPHS)
+        return Schema(MOLECULES if GraphSchema.of(self._bank).molecules else GRAPHS)
 
     def _chunks(self, data: Graphs) -> Iterable[Graphs]:
         for part in data.chunks(CHUNK):

@@ -1,7 +1,7 @@
 """Plain sentences on what is certainly unusual in a graph."""
 
 from itertools import pairwise
-from weakref import WeakKeyDictionary
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,8 +39,15 @@ class Familiar:
         self.labels = list(map(gathered, self._labels(bank).T))
         self.sizes = np.quantile(bank.sizes, (0.01, 0.99), method="nearest").tolist()
         self.environments = gathered(environments(bank)[:, 1])
-        self.whole = np.mean(component_counts(bank) > 1) <= 0.05
-        self.shapes = np.sort(_shapes(bank), 1)
+        self.whole = bool(np.mean(component_counts(bank) > 1) <= 0.05)
+        self.shapes = np.empty(0) if self.molecules else np.sort(_shapes(bank), 1)
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """Rebuild the one whose `vars` are `state`."""
+        familiar = cls.__new__(cls)
+        vars(familiar).update(state)
+        return familiar
 
     def reasons(self, graphs: Graphs) -> list[list[str]]:
         """Return each graph's: a new element or label, loose parts, size, shape, surroundings."""
@@ -99,16 +106,6 @@ class Familiar:
 
     def _labels(self, graphs: Graphs) -> NDArray[np.int64]:
         return graphs.labels[:, [ELEMENT]] if self.molecules else graphs.labels
-
-
-_GATHERED: WeakKeyDictionary[Graphs, Familiar] = WeakKeyDictionary()
-
-
-def reasons(graphs: Graphs, bank: Graphs) -> list[list[str]]:
-    """Return, for each graph, what can be said for certain to set it apart from the `bank`."""
-    if bank not in _GATHERED:
-        _GATHERED[bank] = Familiar(bank)
-    return _GATHERED[bank].reasons(graphs)
 
 
 def _shapes(graphs: Graphs) -> NDArray[np.float64]:

@@ -12,10 +12,14 @@ import torch
 from safetensors import SafetensorError, safe_open
 from scipy.sparse import csr_array
 
+from hyperood.data.graphs import narrowed
 from hyperood.io.atomic import atomic_write
+from hyperood.io.compression import compressed, expanded
 from hyperood.manifolds import Manifold, describe, rebuild
+from hyperood.neighbors.keys import KeyTable
 
 FORMAT_VERSION = 2
+_FEWEST_COMPRESSED_BYTES = 2**16
 
 
 def write_model(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
@@ -33,16 +37,17 @@ def write_model(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
                 return store("tensor", value)
             case np.ndarray() if value.dtype.kind in "OUT":
                 # Outside the header, which safetensors limits to 100 MB.
-                text = json.dumps(value.tolist()).encode()
-                return store("text", torch.frombuffer(bytearray(text), dtype=torch.uint8))
+                return {"strings": encode(np.frombuffer(json.dumps(value.tolist()).encode(), "u1"))}
+            case np.ndarray() if value.nbytes >= _FEWEST_COMPRESSED_BYTES:
+                frames, layout = compressed(value)
+                stored = [store("array", torch.from_numpy(frame.copy())) for frame in frames]
+                return {"zstd": stored, "layout": layout}
             case np.ndarray() if value.dtype == np.int64:
-                largest = max(int(value.max(initial=0)), -int(value.min(initial=0)))
-                narrow = np.min_scalar_type(-min(largest + 1, 2**63))
-                return store("integers", torch.from_numpy(value.astype(narrow)))
+                return store("integers", torch.from_numpy(narrowed(value).copy()))
             case np.ndarray():
                 return store("array", torch.from_numpy(value.copy()))
             case csr_array():
-                return {"csr": encode([(value.data, value.indices, value.indptr), value.shape])}
+                return {"csr": encode(_by_columns(value))}
             case np.generic():
                 return value.item()
             case Manifold():
@@ -94,10 +99,12 @@ def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
                 return tensors[name].long().numpy()
             case {"text": name}:
                 return np.array(json.loads(tensors[name].numpy().tobytes()), dtype=object)
+            case {"strings": text}:
+                return np.array(json.loads(decode(text).tobytes()), dtype=object)
+            case {"zstd": frames, "layout": layout}:
+                return expanded(decode(frames), **layout)
             case {"csr": parts}:
-                matrix = csr_array(*decode(parts))
-                matrix.check_format()
-                return matrix
+                return _from_columns(*decode(parts))
             case {"manifold": description}:
                 return rebuild(description)
             case {"dict": items}:
@@ -108,7 +115,32 @@ def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
                 return list(map(decode, value))
         return value
 
-    return decode(json.loads(header["state"])) | {"format": int(header["hyperood"])}
+    model = decode(json.loads(header["state"]))
+    tensors.clear()  # `decode` refers to itself, and would keep them until the next collection
+    return model | {"format": int(header["hyperood"])}
+
+
+def _by_columns(matrix: csr_array) -> list:
+    """Number the columns in use, commonest first, and keep a value once if its column has no other.
+
+    Substructure counts have hashes for columns, and one value in each.
+    """
+    table, slots = KeyTable.numbering(matrix.indices)
+    order = np.argsort(-np.bincount(slots), kind="stable")
+    slots = np.argsort(order).astype(np.int32)[slots]
+    values = np.empty(len(order), matrix.dtype)
+    values[slots] = matrix.data
+    shared = np.array_equal(values[slots], matrix.data)
+    columns = table.keys[order]
+    return [matrix.shape, matrix.indptr, slots, columns, values if shared else matrix.data, shared]
+
+
+def _from_columns(
+    shape: tuple, row_ptr: Any, slots: Any, columns: Any, values: Any, shared: bool
+) -> csr_array:
+    matrix = csr_array((values[slots] if shared else values, columns[slots], row_ptr), shape)
+    matrix.check_format()
+    return matrix
 
 
 def _checksum(tree: str, tensors: dict[str, torch.Tensor]) -> str:

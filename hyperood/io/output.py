@@ -74,7 +74,7 @@ def _text_cells(column: NDArray) -> list:
     cells = _cells(column)
     if column.dtype.kind == "f":
         return [None if cell is None else f"{cell:.7g}" for cell in cells]
-    if column.dtype.kind in "OU":
+    if column.dtype.kind in "OU" and _may_need_defusing(cells):
         return [cell and _defused(cell) for cell in cells]
     return cells
 
@@ -86,6 +86,12 @@ def _terminal_cells(column: NDArray) -> list:
         return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
     return [spelled(cell) if isinstance(cell, str) else cell for cell in _text_cells(column)]
+
+
+def _may_need_defusing(cells: list) -> bool:
+    """One search of a whole column is several times as fast as one of each cell."""
+    text = "\0" + "\0".join(filter(None, cells))
+    return "\r" in text or re.search(r"\0\s*[-+=@]", text) is not None
 
 
 def _defused(text: str) -> str:

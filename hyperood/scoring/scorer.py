@@ -250,6 +250,10 @@ class Scorer:
         distances, rows = bank.index.query(points, min(k, len(self.bank_ids_)))
         return distances.cpu().numpy(), rows.cpu().numpy()
 
+    def prepare(self) -> None:
+        """Build the indexes now, which the first score would build otherwise."""
+        self._score({name: bank.view[:1] for name, bank in self.banks_.items()})
+
     def usual_distance(self) -> float:
         """Return the median distance from a bank item to its nearest other, in the main view."""
         sample = {name: bank.view[:200] for name, bank in self.banks_.items()}

@@ -73,16 +73,13 @@ class View:
 
     def get_state(self) -> dict[str, Any]:
         """Return the view as JSON values and arrays."""
-        points: Any = self.points
-        if not isinstance(points, Tensor):
-            points = (points.data, points.indices, points.indptr), points.shape
-        return {"points": points, "manifold": describe(self.manifold), "weight": self.weight}
+        return {"points": self.points, "manifold": describe(self.manifold), "weight": self.weight}
 
     @staticmethod
     def from_state(state: dict[str, Any]) -> "View":
         """Rebuild the view that gave `state`."""
         points = state["points"]
-        if not isinstance(points, Tensor):
+        if isinstance(points, tuple):  # as format 1 holds sparse points
             points = csr_array(*points)
             points.check_format()
         return View(points, rebuild(state["manifold"]), state["weight"])
