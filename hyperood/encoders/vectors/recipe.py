@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, issparse
 
 from hyperood.encoders.vectors.scatter import neighbor_rows
-from hyperood.encoders.vectors.sparse import SparseScale, column_squares
+from hyperood.encoders.vectors.sparse import SparseScale, column_facts
 from hyperood.manifolds import Manifold
 from hyperood.scoring.lift import Lift
 
@@ -85,7 +85,9 @@ def shares_a_unit(vectors: Vectors) -> bool:
     if vectors.shape[1] < WIDE:
         return False
     if isinstance(vectors, csr_array):
-        return _is_spread(column_squares(vectors))
+        squares, whole = column_facts(vectors)
+        # A few whole columns arise by chance, as from a text of one word in TF-IDF.
+        return _is_spread(squares) and not len(whole) / 2 < whole.sum() < len(whole)
     spread = (vectors / max(np.abs(vectors).max(), 1e-30)).std(0, dtype=np.float64)
     varies = np.ptp(vectors, axis=0) > 0
     live = spread[varies & ((vectors == 0).mean(0) < 0.1)]
