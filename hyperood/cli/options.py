@@ -62,7 +62,13 @@ Workers = Annotated[
     int | None,
     Option(metavar="N", min=1, help="How many processes. By default, one for each core."),
 ]
-Fast = Annotated[bool, Option("--fast", help="Train nothing. For graphs, that is the default.")]
+Fast = Annotated[
+    bool,
+    Option(
+        "--fast",
+        help="Train nothing, as is the default for graphs. Labelled vectors get an untrained head.",
+    ),
+]
 Network = Annotated[
     bool,
     Option("--network", help="Add HGOOD-D's trained network, and hold a tenth out to calibrate."),

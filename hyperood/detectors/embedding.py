@@ -34,7 +34,7 @@ from hyperood.encoders.vectors import Points, Recipe, Scaling, VectorEncoder
 from hyperood.encoders.vectors.recipe import Vectors
 from hyperood.io.schema import VECTORS, Schema
 from hyperood.manifolds import Manifold, to_tangent
-from hyperood.manifolds.names import as_manifold, frozen
+from hyperood.manifolds.names import as_manifold, check_same, frozen
 from hyperood.scoring import Assessment, Plan, PoolLearner, Scorer, Screening, Split, Views
 from hyperood.scoring.measures import usual_measures
 from hyperood.scoring.plan import MAX_BANK, Rows, Share
@@ -58,7 +58,7 @@ class EmbeddingDetector(ItemDetector):
         scaling: "columns" gives each column a scale of its own, as a table needs. "shared" keeps
             their relative sizes, as an embedding needs. "auto" chooses from the training data.
         lift: False if the rows of X are already points of `manifold`.
-        train: False leaves the head where the class means put it, and trains nothing.
+        train: False keeps an untrained head, which stays where the class means put it.
         prototype_weight: The prototype distance's share, from 0 to 1, in the view "vectors" and in
             views of your own. The rest is the distance to the neighbours.
         levels: The number of prototypes at each level, where there are no class labels.
@@ -344,7 +344,13 @@ class EmbeddingDetector(ItemDetector):
 
     def _read(self, X: Any, on_error: OnError) -> Items:
         self._require_fit()
-        return read_items(X, self.schema_, self.scorer_.banks_, on_error, self.device)
+        items = read_items(X, self.schema_, self.scorer_.banks_, on_error, self.device)
+        if isinstance(items.data, dict):
+            for name, bank in self.scorer_.banks_.items():
+                check_same(items.data[name].manifold, bank.view.manifold)
+        elif isinstance(X, ManifoldTensor) and isinstance(self.encoder_, Points):
+            check_same(X.manifold, self.encoder_.manifold)
+        return items
 
     def _input_name(self) -> str:
         kind = "points" if isinstance(self.encoder_, Points) else "vectors"

@@ -1,6 +1,7 @@
 """Manifolds by name, and copies that a fitted model can keep."""
 
 from copy import deepcopy
+from math import isclose
 
 from geoopt import Manifold
 
@@ -22,3 +23,13 @@ def frozen(manifold: Manifold) -> Manifold:
     if chart_of(manifold) is not None:
         return rebuild(describe(manifold))
     return deepcopy(manifold).requires_grad_(False)
+
+
+def check_same(given: Manifold, fitted: Manifold) -> None:
+    """Refuse points of another space than a model's. A learnable curvature may have moved since."""
+    if chart_of(given) is None or chart_of(fitted) is None:
+        return
+    new, old = describe(given), describe(fitted)
+    learnable = any(parameter.requires_grad for parameter in given.parameters())
+    if new["kind"] != old["kind"] or not (learnable or isclose(new["c"], old["c"], rel_tol=1e-5)):
+        raise ValueError(f"These points lie on {new}, and the model was fitted on {old}.")

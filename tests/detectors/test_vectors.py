@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from hyperood import EmbeddingDetector, View, load
 from hyperood.detectors.labels import class_numbers
 from hyperood.encoders.vectors.recipe import shares_a_unit
-from hyperood.manifolds import Lorentz, ManifoldParameter, PoincareBall, to_manifold
+from hyperood.manifolds import Euclidean, Lorentz, ManifoldParameter, PoincareBall, to_manifold
 from hyperood.scoring import PoolLearner
 from hyperood.scoring.metrics import evaluate
 
@@ -197,6 +197,31 @@ def test_a_narrow_sparse_table_scores_as_the_dense_one():
     train, new = (np.maximum(normal(60, 5, seed), 0) * [1, 1, 1, 1, 1e3] for seed in (0, 1))
     dense, sparse = (EmbeddingDetector().fit(form(train)) for form in (np.asarray, csr_array))
     np.testing.assert_array_equal(sparse.decision_function(new), dense.decision_function(new))
+
+
+@pytest.mark.parametrize(("unit", "offset"), [(1, 0), (1e-3, 0), (1e4, 1.7e9)])
+def test_a_measurement_beside_sparse_categories_counts_in_any_unit(unit, offset, tmp_path):
+    def table(rows, seed, shift=0):
+        categories = np.eye(80)[np.random.default_rng(seed).integers(80, size=rows)]
+        return csr_array(np.c_[categories, offset + unit * (normal(rows, 1, seed) + shift)])
+
+    EmbeddingDetector().fit(table(400, 0)).save(tmp_path / "model")
+    detector, novel = load(tmp_path / "model"), table(50, 2, shift=8)
+    assert detector.info()["scaling"] == "columns"
+    assert auc(detector, table(100, 1), novel) > 0.95
+    assert detector.explain(novel[:1]).differences[0][0] == "column 81"
+
+
+@pytest.mark.parametrize("other", [PoincareBall(0.1), Euclidean()])
+@pytest.mark.parametrize(
+    "form", [lambda x, m: {"z": View(x, m)}, lambda x, m: geoopt.ManifoldTensor(x, manifold=m)]
+)
+def test_points_of_another_space_are_refused(form, other):
+    points = to_manifold(normal(30, 3) / 4, PoincareBall(0.7))
+    detector = EmbeddingDetector().fit(form(points, PoincareBall(0.7)))
+    assert detector.assess(form(points, geoopt.PoincareBall(0.7))).known.all()
+    with pytest.raises(ValueError, match="the model was fitted on"):
+        detector.predict(form(points, other))
 
 
 def test_points_are_not_lifted_again(tmp_path):
