@@ -23,7 +23,11 @@ def from_pyg(data: Any) -> RawGraphs:
     if edge_index is None and ("adj_t" in fields or "adj" in fields):
         raise ValueError("the graph has an adjacency matrix; give its edges as edge_index")
     size = len(x) if x is not None else data.num_nodes or 0
-    return _from_arrays(size, x, edge_index, fields.get("edge_attr"), fields.get("edge_weight"))
+    weights, plain = fields.get("edge_weight"), fields.get("weight")
+    # PyG's from_networkx keeps NetworkX's name, which may also be a node's or the graph's weight.
+    if weights is None and np.shape(plain) == np.shape(edge_index)[1:]:
+        weights = plain
+    return _from_arrays(size, x, edge_index, fields.get("edge_attr"), weights)
 
 
 def from_ogb(graph: dict[str, Any]) -> RawGraphs:
@@ -44,7 +48,7 @@ def from_collated(dataset: Any) -> RawGraphs | None:
     if getter != "InMemoryDataset.get" or dataset.transform is not None or not dataset.slices:
         return None
     data, slices = dataset._data, dataset.slices
-    if "edge_index" not in slices:
+    if "edge_index" not in slices or "weight" in slices:
         return None
     if "x" in slices:
         sizes = np.diff(_array(slices["x"]))

@@ -129,6 +129,11 @@ class PyGEncoder(GraphEncoder):
 
     def _pooled(self, graphs: Graphs) -> NDArray[np.float64]:
         output = call(self.module, graphs)
+        if not isinstance(output, torch.Tensor):
+            raise ValueError(
+                f"The network must return one tensor, not a {type(output).__name__}. "
+                "Wrap it in a module that returns only the embeddings."
+            )
         vectors = output.reshape(len(output), -1).cpu().double().numpy()
         if len(vectors) == len(graphs):
             return vectors

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 from torch_geometric.data import Batch, Data, InMemoryDataset
 from torch_geometric.nn import GATConv, GINEConv, global_mean_pool
+from torch_geometric.utils import from_networkx
 
 from hyperood import GraphDetector, PyGEncoder, check_encoder, load
 from hyperood.data import Graphs, pack
@@ -111,7 +112,7 @@ def test_weighted_graphs_of_one_topology_differ(make, shift, tmp_path):
     detector, familiar = load(tmp_path / "model"), make(60, 1)
     assert detector.assess(make(80, 0)[:2] + familiar).known.tolist() == [True] * 2 + [False] * 60
     assert auc(detector, familiar, make(60, 2, shift)) > 0.9
-    assert detector.predict(familiar).mean() < 0.15
+    assert detector.predict(make(300, 1)).mean() < 0.15
     assert detector.screen(make(60, 2, shift)).flagged.mean() > 0.5
 
 
@@ -173,3 +174,25 @@ def test_a_field_that_the_network_needs_is_asked_for():
 
     with pytest.raises(ValueError, match="takes pos"):
         GraphDetector([PyGEncoder(Positions())]).fit(rings(9, 0))
+
+
+def test_weights_survive_pygs_conversion_from_networkx():
+    graphs = weighted(3, 0)
+    converted, collated = [from_networkx(graph) for graph in graphs], InMemoryDataset()
+    collated.data, collated.slices = collated.collate([g.clone() for g in converted])
+    for given in (converted, collated):
+        found, expected = (pack(form).edge_features["weight"] for form in (given, graphs))
+        np.testing.assert_allclose(found, expected, rtol=1e-6)
+    for graph in converted:
+        graph.weight = torch.rand(12)  # one for each node
+    assert not pack(converted).edge_features
+
+
+def test_a_network_with_several_outputs_is_told_to_give_one():
+    class Both(Gine):
+        def forward(self, data):
+            embeddings = super().forward(data.x, data.edge_index, data.edge_attr, data.batch)
+            return embeddings.sum(1), embeddings
+
+    with pytest.raises(ValueError, match="one tensor, not a tuple"):
+        GraphDetector([PyGEncoder(Both())]).fit(rings(20, 0))
