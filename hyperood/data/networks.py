@@ -58,7 +58,7 @@ class Network:
             for key in sorted({key for fields in nodes.values() for key in fields}, key=str)
             if (name := str(key)).lower() not in _NAMES and not name.startswith("_")
         }
-        self.drawing = _drawing_keys(self.values)
+        self.drawing = drawing_keys(self.values)
         self._blocks: dict[str, NDArray] = {}
         labels = self.values.get(match_key("label", list(self.values)), [])
         texts = [str(label) for label in labels if label is not None]
@@ -185,7 +185,8 @@ def _column_type(holders: list[tuple[Network, str]]) -> tuple[bool, int]:
     return is_real, max(sorted(widths), key=widths.__getitem__, default=1)
 
 
-def _drawing_keys(values: dict[str, list]) -> set[str]:
+def drawing_keys(values: dict[str, list]) -> set[str]:
+    """Return those node keys, given with their values, that say how a graph is drawn."""
     first: dict[str, Any] = {
         key.lower(): next((value for value in column if value is not None), None)
         for key, column in values.items()

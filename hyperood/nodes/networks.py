@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hyperood.data.networks import drawing_keys
+
 _VECTOR_KEYS = ("x", "features", "feature", "feat")
 # Classes and masks would give the answer away, and ids say nothing.
 _NOT_FEATURES = {
@@ -56,7 +58,8 @@ def read_network(
         labels: The node key that holds the classes, or a mapping from nodes to classes. A node
             without one, or with None, NaN, "" or a negative number, is unlabelled.
         features: The node keys that hold numbers or vectors. None takes a vector under a key like
-            `x` or `features`, or else every key with numbers that is not a class, mask or id.
+            `x` or `features`, or else every key with numbers that is not a class, mask or id, nor
+            says how the graph is drawn.
         weight: The edge key that holds the weights. None ignores them.
 
     Raises:
@@ -139,6 +142,14 @@ def _feature_keys(nodes: dict[Any, dict], label_key: str | None, y: NDArray[np.i
     if vectors := [key for key in _VECTOR_KEYS if np.ndim(numeric.get(key, 0))]:
         return vectors[:1]
     keys = sorted((key for key in numeric if str(key).lower() not in _NOT_FEATURES), key=str)
+    values = {str(k): [v] for fields in nodes.values() for k, v in fields.items() if k != label_key}
+    if drawn := sorted(drawing_keys(values) & set(map(str, keys))):
+        warnings.warn(
+            f"Left out the node keys {drawn}, which say how the graph is drawn; "
+            "name them in features=[...] to use them.",
+            stacklevel=5,
+        )
+        keys = [key for key in keys if str(key) not in drawn]
     if copies := [
         key for key in keys if not np.ndim(numeric[key]) and _is_the_class(nodes, key, y)
     ]:

@@ -107,6 +107,14 @@ def test_a_networkx_graph_keeps_its_order_and_its_classes_are_no_features(networ
     assert NodeGraph.from_data(read_network(nx.DiGraph(network.edges))).outgoing is not None
 
 
+def test_how_a_graph_is_drawn_is_no_feature(network):
+    for place, fields in enumerate(network.nodes.values()):
+        fields.update(x=1.5 * place, size=10.0, r=place, g=0, b=0)  # as Gephi writes them
+    with pytest.warns(UserWarning, match="'size', 'x'], which say how the graph is drawn"):
+        assert read_network(network, "kind").feature_names == ["age"]
+    assert read_network(network, "kind", ["x", "size"]).x.shape == (4, 2)
+
+
 def test_labels_may_be_a_mapping_of_numbers_and_features_a_vector(network):
     nx.set_node_attributes(network, torch.ones(3), "x")
     data = read_network(network, {"a": 7.0, "b": np.nan, "c": torch.tensor(3), "d": -1})
