@@ -22,8 +22,11 @@ class CalibrationWarning(UserWarning):
 def as_scores(scores: ArrayLike) -> NDArray[np.float64]:
     """Return (n,) scores, from an array or a tensor, as float64."""
     values = np.asarray(scores.detach().cpu().double() if isinstance(scores, Tensor) else scores)
-    if values.ndim != 1 or not np.isfinite(values).all():
+    if values.ndim != 1:
         raise ValueError(f"Scores must be one finite number for each item; got {values.shape}.")
+    if not (finite := np.isfinite(values)).all():
+        row = finite.argmin()
+        raise ValueError(f"Scores must be finite, and the one in row {row} is {values[row]}.")
     return values.astype(np.float64)
 
 

@@ -67,3 +67,8 @@ def test_scores_of_ones_own_are_calibrated_without_a_bank():
     assert scorer.discover([49.5, 500, 600]).tolist() == [False, True, True]
     with pytest.raises(ValueError, match="finite"):
         scorer.p_values([np.nan])
+
+
+def test_a_score_that_is_not_finite_is_named():
+    with pytest.raises(ValueError, match="row 1 is nan"):
+        Scorer().calibrate([1.0, np.nan, 2.0])
