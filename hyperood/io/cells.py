@@ -123,7 +123,9 @@ def _find_delimiter(lines: list[str], format: str) -> str:
 def _word_rows(source: Source) -> Iterator[Row]:
     for number, line in enumerate(source.lines, 1):
         if "|" in line or '"' in line or "{" in line or not line.isascii():
-            yield number, [quoted or word for quoted, word in _WORD.findall(line.strip())]
+            # A word vector's key may be a no-break space.
+            text = line.rstrip() if source.format == "vectors" else line.strip()
+            yield number, [quoted or word for quoted, word in _WORD.findall(text)]
         else:
             yield number, line.split()
 

@@ -1,5 +1,6 @@
 """Open a table, and settle once whether it holds molecules, edges or vectors."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -8,13 +9,16 @@ from hyperood.io import columns
 from hyperood.io.cells import Grid, Row
 from hyperood.io.edge_tables import edge_table_graphs
 from hyperood.io.molecule_files import table_molecules
+from hyperood.io.numbers import lone_number
 from hyperood.io.schema import GRAPHS, MOLECULES, VECTORS, Choices, Contents
 from hyperood.io.sources import Source
-from hyperood.io.tables import EmptyTable, Table
-from hyperood.io.values import is_integer
+from hyperood.io.tables import SAMPLE_ROWS, EmptyTable, Table
+from hyperood.io.values import is_integer, is_number
 from hyperood.io.vector_files import is_vector_table, table_vectors
 
 Grids = Callable[[Source], dict[str, Grid]]
+
+_CYTOSCAPE_EDGE = re.compile(r"[^()]+ \([^()]+\) \S.*")
 
 
 class NotRecognized(ValueError):
@@ -99,14 +103,21 @@ def _without_word2vec_header(source: Source, grid: Grid) -> Grid:
     if not is_pair or source.format not in ("vectors", "txt"):
         return grid._replace(rows=rows)
     count, width = map(int, sizes)
-    if width < 2 or any(len(cells) != width + 1 for _, cells in head[1:] if cells):
+
+    def keyed(cells: list[str]) -> list[str]:
+        """Join a key of several words, which gensim writes with no quotes."""
+        key = cells[:-width]
+        spaced = grid.spaced and len(key) > 1 and not is_number(key[-1])
+        return [" ".join(key), *cells[-width:]] if spaced else cells
+
+    if width < 2 or any(len(keyed(cells)) != width + 1 for _, cells in head[1:] if cells):
         return grid._replace(rows=rows)
 
     def counted() -> Iterator[Row]:
         found = 0
-        for row in islice(rows, 1, None):
-            found += bool(row[1])
-            yield row
+        for line, cells in islice(rows, 1, None):
+            found += bool(cells)
+            yield line, keyed(cells)
         if found != count:
             raise source.error(f"its first line promises {count:,} vectors, and it has {found:,}")
 
@@ -132,20 +143,40 @@ def _refuse_lookalikes(table: Table, choices: Choices) -> None:
             f"{table.label(column)} seems to hold whole vectors, but not as lists of numbers; "
             "save them so, or leave the column out with --ignore-columns",
         )
-    rows = [row[0] for row in table.sample]
-    square = table.names and rows == table.names[1 : len(rows) + 1]
-    if square and len(rows) > 2 and not all(map(is_integer, rows)):  # pandas numbers both alike
+    if _is_square(table):
         raise _unrecognized(
             table,
-            "its rows and columns have the same names, as in an adjacency matrix; save a graph "
-            "as a table of edges, or give --format vectors",
+            "its rows and columns are alike, as in an adjacency matrix; save a graph as a table "
+            "of edges, or give --format vectors",
         )
+    for column in table.matches("name") + table.matches("shared name"):
+        if (cells := table.values(column)) and all(map(_CYTOSCAPE_EDGE.fullmatch, cells)):
+            raise _unrecognized(
+                table,
+                f"{table.label(column)} names edges, as in Cytoscape's edge table; export the "
+                "network as SIF or GraphML, or give --format vectors",
+            )
     if ends := columns.possible_ends(table):
         raise _unrecognized(
             table,
             f"{' and '.join(map(table.label, ends))} could be the ends of edges, or part of a "
-            "table of vectors; give --format edges or --format vectors",
+            "table of vectors; give --format edges or --format vectors. As edges, an id that is "
+            "in both columns is one node",
         )
+
+
+def _is_square(table: Table) -> bool:
+    """Whether the columns are the rows again, by their names or by their symmetry."""
+    labels, size = [row[0] for row in table.sample], len(table.sample)
+    if table.names and labels == table.names[1 : size + 1] and not all(map(is_integer, labels)):
+        return size > 2  # numbers prove nothing, since pandas numbers both alike
+    start = int(columns.has_index(table) or not table.is_numeric(0))
+    width = table.width - start
+    if size < 4 or width < size or (width > size and size < SAMPLE_ROWS - 1):
+        return False
+    block = [tuple(row[start : start + size]) for row in table.sample]
+    hollow = not any(lone_number(row[i]) for i, row in enumerate(block))
+    return hollow and len(set(block)) > 1 and block == list(zip(*block, strict=True))
 
 
 def _unrecognized(table: Table, problem: str) -> NotRecognized:

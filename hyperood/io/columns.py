@@ -29,8 +29,13 @@ _OTHER_NOTATION = re.compile(
 _SELFIES = re.compile(r"(?:\[[^\]]+\]){3,}")
 _OTHER_STRUCTURE = re.compile(rf"{_SELFIES.pattern}|.*\bV[23]000\b.*|<rdkit\.Chem.*", re.DOTALL)
 _INCHI_KEY = re.compile(r"[A-Z]{14}-[A-Z]{10}-[A-Z]")
-# Bits, bytes, or a list of real numbers inside something else.
-_OTHER_VECTOR = re.compile(r"[01]{16,}|.*(?:\\x\w\w.*){2}|.*\[\s*-?\d*\.\d+[,\s].*", re.DOTALL)
+# Bits, bytes, Base64, or a list of real numbers inside something else.
+_OTHER_VECTOR = re.compile(
+    r"[01]{16,}|.*(?:\\x\w\w.*){2}|(?=.*[a-z])(?=.*\d)(?=.*[A-Z])[A-Za-z\d+/]{80,}=*"
+    r"|.*\[\s*-?\d*\.\d+[,\s].*",
+    re.DOTALL,
+)
+_PANDAS_INDEX = re.compile(r"|unnamed0|index")
 _EDGE_VALUES = {
     *("weight", "w", "score", "count", "value", "distance", "length", "cost", "capacity", "sign"),
     *("rating", "strength", "confidence", "time", "timestamp", "timeset", "date", "year"),
@@ -164,14 +169,15 @@ def edge_columns(table: Table, expected: bool = False) -> tuple[int, int] | None
     if len(table.columns) < 2:
         return None
     named = _named_ends(table)
-    ends = named or (table.columns[0], table.columns[1])
+    columns = _without_index(table)
+    ends = named or (columns[0], columns[1])
     if table.source.format == "edges":
         return ends
     first, second = map(table.values, ends)
     if any(map(is_fraction, first + second)):
         return None
     shared = bool(set(first) & set(second))
-    others = [column for column in table.columns if column not in ends]
+    others = [column for column in columns if column not in ends]
     if named:
         measures = [c for c in others if table.is_numeric(c) and not is_edge_value(table, c)]
         ranges = plain(table.name(named[0])) == "start"
@@ -182,7 +188,7 @@ def edge_columns(table: Table, expected: bool = False) -> tuple[int, int] | None
     numbered = all(map(is_whole, first + second))
     if len(others) > 1:
         described = table.names and all(is_edge_value(table, column) for column in others)
-        return ends if shared and described else None
+        return ends if shared and described and not _name_two_kinds(table, ends) else None
     if table.names is None:
         return ends if shared or numbered else None
     if id_fields([table.name(end) for end in ends]) or plain(table.name(ends[0])) == "x":
@@ -195,12 +201,10 @@ def possible_ends(table: Table) -> tuple[int, int] | None:
     """Return two columns that look like the ends of edges, where `edge_columns` is not sure."""
     if (named := _named_ends(table)) and not any(map(is_fraction, table.values(named[0]))):
         return named
-    names = [table.name(column) for column in table.columns[:2]]
-    if table.width <= 5 and len(id_fields(names)) == 2 and table.is_numeric(table.columns[0]):
-        users = table.values(table.columns[0])
-        if len(set(users)) < len(users):  # as in user_id, item_id, rating
-            return table.columns[0], table.columns[1]
-    for position, ends in enumerate(pairwise(table.columns[:12])):
+    columns = _without_index(table)
+    if len(columns) > 2 and _joins_two_kinds(table, (columns[0], columns[1]), columns[2:]):
+        return columns[0], columns[1]
+    for position, ends in enumerate(pairwise(columns[:12])):
         pairs = [(row[ends[0]], row[ends[1]]) for row in table.sample]
         first, second = (set(table.values(end)) for end in ends)
         loops = sum(a == b for a, b in pairs)
@@ -217,6 +221,39 @@ def possible_ends(table: Table) -> tuple[int, int] | None:
             if len(set(pairs)) == len(pairs) and (grouped or (not table.names and not loops)):
                 return ends
     return None
+
+
+def has_index(table: Table) -> bool:
+    """Whether the first column is the row numbers that pandas and R write."""
+    if not table.names or not _PANDAS_INDEX.fullmatch(plain(table.names[0])):
+        return False
+    cells = table.values(0)
+    return all(map(is_integer, cells)) and len(set(cells)) == len(table.sample)
+
+
+def _without_index(table: Table) -> list[int]:
+    others = [column for column in table.columns if column]
+    return others if len(others) > 1 and has_index(table) else table.columns
+
+
+def _name_two_kinds(table: Table, ends: tuple[int, int]) -> bool:
+    """Whether two columns are named as the ids of different things, as userId and movieId are."""
+    return all(re.fullmatch(".+id", plain(table.name(end))) for end in ends)
+
+
+def _joins_two_kinds(table: Table, ends: tuple[int, int], others: list[int]) -> bool:
+    """Whether each row may link one kind of thing to another, as a user's rating of a film does."""
+    first, second = map(table.values, ends)
+    if len(others) > 6 or any(map(is_fraction, first + second)):
+        return False
+    repeats = len(set(first)) < len(first)
+    ids = len(id_fields([table.name(end) for end in ends])) == 2
+    if repeats and ids and len(others) <= 3 and table.is_numeric(ends[0]):
+        return True
+    described = 2 * sum(is_edge_value(table, column) for column in others) >= len(others)
+    distinct = len({(row[ends[0]], row[ends[1]]) for row in table.sample}) == len(table.sample)
+    worded = not any(map(table.is_numeric, ends))
+    return described and distinct and (_name_two_kinds(table, ends) or (repeats and worded))
 
 
 def is_edge_value(table: Table, column: int) -> bool:

@@ -5,7 +5,7 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from decimal import Decimal
-from itertools import count, groupby, islice
+from itertools import count, groupby
 from typing import Any
 
 import numpy as np
@@ -75,7 +75,7 @@ def edge_table_graphs(table: Table, ends: tuple[int, int], choices: Choices) -> 
             if table.spaced:
                 graph.refuse_comments(table.source)
             if table.names is None:
-                graph.refuse_header(table.source)
+                refuse_header(table, list(graph.nodes), graph.triples[::3], graph.triples[1::3])
             yield Entry(graph.raw([key for _, key in measures]), name, graph.kept)
 
     used = [*ends, *([] if labels is None else [labels]), *(column for column, _ in measures)]
@@ -108,6 +108,23 @@ def edge_rows(table: Table, ends: tuple[int, int], rows: Iterator[Row]) -> Itera
             source.skip("total row", last[0])
         else:
             yield last
+
+
+def refuse_header(table: Table, names: list[str], firsts: list[int], seconds: list[int]) -> None:
+    """Refuse a first edge that is unlike the others: two words, pandas' 0 and 1, or two counts."""
+    if len(firsts) < 3:
+        return
+    ends = [names[firsts[0]], names[seconds[0]]]
+    later = {*firsts[1:], *seconds[1:]}
+    unseen = [names[node] for node in (firsts[0], seconds[0]) if node not in later]
+    words = [name for name in unseen if not is_number(name)]
+    counts = unseen and ends == [str(len(later)), str(len(firsts) - 1)]
+    numbered = unseen == ["0", "1"] and not table.spaced and "2" not in names
+    if len(set(words)) == 2 or (words and mostly_numbers(names[:50])) or counts or numbered:
+        raise table.source.error(
+            f"{ends[0]!r} and {ends[1]!r} could be a header or an edge; make the first line "
+            "'source target', with the file's own separator"
+        )
 
 
 def sif_graph(source: Source, choices: Choices) -> Contents:
@@ -278,22 +295,6 @@ class _EdgeList:
                     f"{name!r} could be a node or start a comment; put a space after a comment's "
                     "mark, or separate the nodes with commas"
                 )
-
-    def refuse_header(self, source: Source) -> None:
-        """Refuse a first row that is unlike the others: two words, or the graph's two counts."""
-        if len(self.triples) < 9:
-            return
-        names = list(islice(self.nodes, 50))
-        first, second = (names[node] for node in self.triples[:2])
-        later = {*self.triples[3::3], *self.triples[4::3]}
-        unseen = [names[node] for node in self.triples[:2] if node not in later]
-        words = [name for name in unseen if not is_number(name)]
-        counts = [first, second] == [str(len(later)), str(len(self.triples) // 3 - 1)]
-        if len(set(words)) == 2 or (words and mostly_numbers(names)) or (counts and unseen):
-            raise source.error(
-                f"{first!r} and {second!r} could be a header or an edge; make the first line "
-                "'source target', with the file's own separator"
-            )
 
     def raw(self, features: Sequence[str] = ()) -> RawGraphs:
         """Numbered nodes come in ascending order, and others in order of first mention."""

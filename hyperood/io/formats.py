@@ -90,6 +90,8 @@ def identify(source: Source, chosen: str | None = None) -> Format:
         return own
     if name == _ANY_TEXT and not chosen:
         head = "".join(line[:1000] for line in source.peek(12))
+        if re.search(r"^\*vertices\s+\d", head, re.M | re.I):
+            raise source.error("Pajek is not a format that can be read; save it as GraphML")
         signed = (
             n for n, f in _FORMATS.items() if f.signature and re.search(f.signature, head, re.M)
         )

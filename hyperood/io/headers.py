@@ -3,10 +3,20 @@
 import re
 from collections import Counter
 from collections.abc import Collection
+from itertools import pairwise
+from math import isclose, nan
 
-from hyperood.io.names import is_heading, is_placeholder, named_ends, names_structure
+from hyperood.io.names import (
+    are_made_up,
+    is_heading,
+    is_placeholder,
+    may_be_an_id,
+    named_ends,
+    names_structure,
+)
 from hyperood.io.values import (
     filled_length,
+    is_fraction,
     is_integer,
     is_missing,
     is_number,
@@ -16,8 +26,10 @@ from hyperood.io.values import (
 )
 
 _BODY_ROWS = 20
+_SORTED, _EVEN = 1, 2
 _TELLING = re.compile(r"[(=\[]|c1[a-z]|[A-Z]{2}\D")  # which Bob and P12 lack
 _LOOSE_MARK = re.compile(r"[#%]+(?:\s|$)")
+_NO_RESULT = re.compile(r"(?i:n\.?[dt]\.?|tbd|inactive|pending)|[<>≤≥~]=?\s*[\d.,]+(?:\s*\w{1,3})?")
 
 
 class Profile:
@@ -119,6 +131,8 @@ class Profile:
 
     def _is_named(self, row: list[str], below: list[list[str]], wanted: set[str]) -> bool:
         """Whether a row has the names of a header, and no value that only a record has."""
+        if below and self._is_axis(row, below):
+            return True
         numbers = [row[c] for c in self.numbers if c < len(row) and is_number(row[c])]
         if not all(map(is_integer, numbers)) or self._has_structure(row):
             return False
@@ -129,9 +143,15 @@ class Profile:
         if numbers and len(numbers) == len(self.numbers):  # names such as years, or a record?
             return plain(row[0]) in ("id", "name", "index")
         later = {cell for other in below for cell in other}
+        own = row[not row[0] :]
+        made_up = are_made_up(own) or (own == ["x"] and self.structures)  # R's name for a vector
+        if below and made_up and len(row) >= self.width - 1:
+            return _shape(row[-1]) not in map(_shape, later)
         if ends := named_ends(row):
             return not later & {row[end] for end in ends}
         headings = [cell for cell in row if is_heading(cell) and cell not in later]
+        if self.structures and not any(is_heading(row[c]) for c in self.structures if c < len(row)):
+            headings = [cell for cell in headings if not may_be_an_id(cell)]
         return bool(headings) and not self._has_code(row, below)
 
     def _has_structure(self, row: list[str]) -> bool:
@@ -173,7 +193,10 @@ class Profile:
 
         if not all(map(has_word, self.structures)):
             return False
-        return any(map(has_word, self.numbers)) or any(
+        words = [row[column] for column in self.numbers if has_word(column)]
+        if words:
+            return not all(map(_NO_RESULT.fullmatch, words))
+        return any(
             has_word(column) and is_above_codes(column) for column in self.words
         )
 
@@ -192,7 +215,36 @@ class Profile:
             return False
         zero, body = row.index("0"), self.rows[len(self.rows) // 2 :]
         whole = any(is_integer(other[zero]) for other in body if len(other) > zero)
-        return len(numbers) > 4 or not row[0] or (len(numbers) > 1 and not whole)
+        above_text = numbers == row and len(self.numbers) < len(row) == self.width
+        return len(numbers) > 4 or not row[0] or above_text or (len(numbers) > 1 and not whole)
+
+    def _is_axis(self, row: list[str], below: list[list[str]]) -> bool:
+        """Whether a row names its columns by years, wavelengths or the like, as no record does."""
+        labelled = not is_number(row[0])
+        cells = row[labelled:]
+        if len(cells) < 3 or len(row) != self.width:
+            return False
+        if not (order := _order(cells)) or any(_order(o[labelled:]) >= order for o in below):
+            return False
+        if order == _SORTED or len(cells) >= 10:
+            return len(cells) >= 10 and len(below) >= 10
+        if labelled and not self.spaced and (not row[0] or is_heading(row[0])):
+            return True
+        # Whole steps above columns of real values. An edge such as 1 2 3 has nodes below it.
+        columns = zip(*(other[labelled:] for other in below if len(other) == len(row)), strict=True)
+        real = all(2 * sum(map(is_fraction, column)) > len(column) for column in columns)
+        return real and len(below) >= 10 and all(map(is_integer, cells))
+
+
+def _order(cells: list[str]) -> int:
+    """Return _EVEN for numbers in equal steps, _SORTED for others that only rise or fall, or 0."""
+    numbers = (float(c.replace(",", ".").replace("−", "-")) if is_number(c) else nan for c in cells)
+    steps: list[float] = []
+    for a, b in pairwise(numbers):
+        steps.append(b - a)
+        if not steps[0] * steps[-1] > 0:
+            return 0
+    return _EVEN if all(isclose(step, steps[0]) for step in steps) else _SORTED
 
 
 def _shape(cell: str) -> str:

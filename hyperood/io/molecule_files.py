@@ -1,6 +1,7 @@
 """Molecules in tables and SD files, as records that are not yet parsed."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, islice
@@ -9,14 +10,15 @@ from typing import Any
 from hyperood.data.molecules import MAX_SMILES_LENGTH, Mol2Block, MolBlock
 from hyperood.data.records import Unreadable
 from hyperood.io.columns import id_column, table_schema
-from hyperood.io.names import id_fields
+from hyperood.io.names import id_fields, is_placeholder
 from hyperood.io.schema import MOLECULES, Choices, Contents, Entry, Schema
 from hyperood.io.sources import Source
 from hyperood.io.tables import Table
-from hyperood.io.values import plain
+from hyperood.io.values import is_missing, looks_like_structure, plain
 
 MAX_RECORD_LINES = 200_000
 _FIELD_SAMPLE = 1000
+_WORDS = re.compile(r"[^\W\d][\w .]{0,40}")
 _COUNTS_LINE = re.compile(r"[ \d]{2}\d[ \d]{2}\d[ \d]*(?:[Vv][23]000)?\s*")
 _PROGRAM_LINE = re.compile(r".{8,20}[23]D(?:[ \d.]*)\s*")
 _FIELD = re.compile(r">[^<]*<(.+)>")
@@ -55,7 +57,18 @@ def table_molecules(table: Table, structure: int, choices: Choices) -> Contents:
 
     if not table.spaced and any(_is_cut_inchi(row, structure) for row in table.sample):
         raise table.source.error("an InChI is split at its commas; put quotes around each InChI")
+    first = table.sample[0][structure]
+    if table.names is None and _WORDS.fullmatch(first) and not _stands_for_a_structure(first):
+        warnings.warn(
+            f"{table.source.name}: took the row with {first!r} for a record. If it is the header, "
+            f"give --structure-column {first!r}.",
+            stacklevel=2,
+        )
     return Contents(schema, entries())
+
+
+def _stands_for_a_structure(cell: str) -> bool:
+    return looks_like_structure(cell) or is_missing(cell) or is_placeholder(cell)
 
 
 def _is_cut_inchi(row: list[str], column: int) -> bool:

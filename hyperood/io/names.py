@@ -25,10 +25,15 @@ _OTHER_ID = re.compile(r"(?i:.*[\W_]id|id[\W_].*)|.*[a-z](?:ID|Id)")
 _OTHER_HEADINGS = re.compile(
     rf"{_SUBJECT}s|stru[ck]ture?s?|label|class|category|activity|target|type|value|code|key|number|nr|no"
     "|index|text|input|output|notes?|comments?|description|vendor|supplier|cas|inchikey|weight"
+    "|molek[üu]l|mol[ée]cul[ae]|verbindung|compos[ée]|compuesto|estructura|bezeichnung|nom|nombre"
+    "|结构|名称|構造"
 )
+_ANY_ITEM = re.compile(rf"{_SUBJECT}|target|input|output|text")
+# As R, Excel, MATLAB, Spark and others name the columns of a table that has no header.
+_MADE_UP = re.compile(r"(?:v|x|c|var|col|column|field|spalte|colonne)(\d+)")
 _NODE = re.compile(
     "node|vertex|gene|protein|interactor|official|symbol|user|person|author|actor|character"
-    "|entity|item|word|page|paper|airport|station|city|name|id$|^id"
+    "|stringid|entity|item|word|page|paper|airport|station|city|name|id$|^id"
 )
 _ENDS = (
     *(("source", "target"), ("source", "destination"), ("origin", "destination")),
@@ -60,6 +65,18 @@ def is_heading(cell: str) -> bool:
     return names_structure(cell) or bool(
         id_fields([cell]) or _OTHER_HEADINGS.fullmatch(plain(cell))
     )
+
+
+def may_be_an_id(cell: str) -> bool:
+    """Whether a usual name for a column is also what people call one item, as "sample" is."""
+    return _ANY_ITEM.fullmatch(plain(cell)) is not None
+
+
+def are_made_up(names: Sequence[str]) -> bool:
+    """Whether names are those that a program gives to unnamed columns, as V1 and V2 are."""
+    numbers = [int(match[1]) for name in names if (match := _MADE_UP.fullmatch(plain(name)))]
+    start = int(0 not in numbers)
+    return [*range(start, start + len(names))] == numbers != []
 
 
 def id_fields(names: Sequence[str]) -> list[int]:

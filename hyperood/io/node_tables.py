@@ -9,8 +9,8 @@ from decimal import Decimal
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperood.io.columns import edge_columns
-from hyperood.io.edge_tables import edge_rows
+from hyperood.io.columns import edge_columns, has_index
+from hyperood.io.edge_tables import edge_rows, refuse_header
 from hyperood.io.names import id_fields
 from hyperood.io.reading import read_table
 from hyperood.io.sources import PathLike
@@ -146,7 +146,9 @@ def _feature_columns(table: Table, key: int, label_column: str | None) -> list[i
     skipped = {key, *(c for c, name in enumerate(names) if plain(name) in _LABEL_NAMES)}
     skipped |= {table.column(label_column)} if label_column else set()
     skipped |= set(row_number_columns(table, table.columns))
-    free = [column for column in range(table.width) if column not in skipped]
+    if ids := [c for c in id_fields(names) if c not in skipped and _numbers_the_rows(table, c)]:
+        _warn(table, f"left out {', '.join(map(table.label, ids[:8]))}: ids are no features")
+    free = [column for column in range(table.width) if column not in skipped and column not in ids]
     # A column with any number in it is read, so that its other cells are reported.
     words = [c for c in free if table.values(c) and not any(map(_has_no_words, table.values(c)))]
     if len(words) == len(free):
@@ -171,7 +173,10 @@ def _read_edges(
     weight = _weight_column(table, ends, weight_column) if weighted else None
     table.rows = edge_rows(table, ends, table.rows)
     columns, values = table.read(ends, [] if weight is None else [weight])
-    edge_index = np.array([_numbered(table, ids, nodes, known) for ids in columns], np.int64)
+    firsts, seconds = (_numbered(table, ids, nodes, known) for ids in columns)
+    if table.names is None and known is None:
+        refuse_header(table, list(nodes), firsts, seconds)
+    edge_index = np.array([firsts, seconds], np.int64)
     if weight is None:
         return edge_index, None
     if len(negative := np.flatnonzero(values < 0)):
@@ -217,13 +222,16 @@ def _read_labels(
     label_column: str | None,
 ) -> dict[int, str]:
     table = read_table(path, header_names=(*_header_names(id_column, label_column), *_LABEL_NAMES))
-    column = table.column(label_column) if label_column else table.find(_LABEL_NAMES)
+    column = table.column(label_column) if label_column else _label_column(table)
     key = _id_column(table, id_column, column)
     if column is None and table.width != 2:
         raise table.source.error(f"choose the classes with --label-column; {table.describe()}")
     column = 1 - key if column is None else column
     _skip_unfamiliar_header(table, [key], nodes)
     (ids, cells), _ = table.read([key, column])
+    spelling: dict[Decimal, str] = {}  # 1 and 1.0 are one class
+    alike = {c: spelling.setdefault(Decimal(c), c) for c in sorted(set(cells)) if _is_count(c)}
+    cells = [alike.get(cell, cell) for cell in cells]
     blanks = {cell for cell in set(cells) if is_missing(cell) or cell.lower() in _NO_LABEL}
     if set(cells) - blanks - {"-1", "1", "+1"}:  # beside 1 alone, -1 is a class
         blanks |= {"-1", "-1.0"}
@@ -252,6 +260,23 @@ def _read_labels(
     return {node: cell for node, (cell, _) in found.items()}
 
 
+def _label_column(table: Table) -> int | None:
+    """Return the column that is named as classes are, unless it holds captions, as Gephi's does."""
+    named = [column for name in _LABEL_NAMES for column in table.matches(name)]
+    if table.width > 2:
+        named = [c for c in named if not len(set(table.values(c))) == len(table.values(c)) > 4]
+    return table.only(named, "the classes", "choose one with --label-column")
+
+
+def _is_count(cell: str) -> bool:
+    return re.fullmatch(r"(?:0|-?[1-9]\d*)(?:\.0+)?", cell) is not None
+
+
+def _numbers_the_rows(table: Table, column: int) -> bool:
+    cells = table.values(column)
+    return all(map(is_whole, cells)) and len(set(cells)) == len(table.sample) > 4
+
+
 def _check_spellings(table: Table, classes: list[str]) -> None:
     """Refuse two labels that are probably one class, typed in two ways."""
     if pair := near_match(classes):
@@ -272,6 +297,8 @@ def _id_column(table: Table, given: str | None, taken: int | None = None) -> int
     names = table.names or []
     ranked = ([c for c, name in enumerate(names) if plain(name) == plain(n)] for n in _ID_NAMES)
     found = next(filter(None, ranked), None) or [c for c in id_fields(names) if c < 2]
+    if not found and table.width > 2 and taken != 1 and has_index(table):
+        found = [0, 1] if _numbers_the_rows(table, 1) else []
     first = int(taken == 0 and table.width > 1)
     return table.only(found or [first], "the id", "choose one with --id-column") or 0
 

@@ -10,7 +10,10 @@ from hyperood.io.values import BOOLEANS, is_number
 
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 _TO_POINTS = str.maketrans("−,", "-.")
-_BRACKETED = re.compile(r"(?:array\(|tensor\()?[\[({]+\s*([-+.\d][^\])}]*)[\])}]+")
+_BRACKETED = re.compile(
+    r"(?:array\(|tensor\(|c)?[\[({]+\s*([-+.\d][^\])}]*)[\])}]+(?:,\s*(?:dtype|device|grad_fn)=.*)?"
+)
+_NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")  # as NumPy 2 prints the items of a list
 _SEPARATORS = re.compile(r"[\s,;|]+")
 
 Blame = Callable[[int], ValueError]  # makes the error for the cell at a position
@@ -54,12 +57,14 @@ def lone_number(cell: str) -> float:
 
 def list_items(cell: str) -> list[str]:
     """Return the items of a cell that holds a vector, such as [0.5, 2], or none for any other."""
+    cell = _NUMPY_SCALAR.sub(r"\1", cell) if "np." in cell else cell
     bracketed = _BRACKETED.fullmatch(cell)
     items = _SEPARATORS.split((bracketed[1] if bracketed else cell).strip(" ,\n"))
     if bracketed:
         return items
     decimals = sum("." in item and is_number(item) for item in items)
-    return items if len(items) > 2 and 2 * decimals > len(items) else []
+    counts = len(items) >= 8 and all(map(is_number, items))
+    return items if counts or (len(items) > 2 and 2 * decimals > len(items)) else []
 
 
 def _local_number(cell: str) -> float:

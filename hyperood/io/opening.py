@@ -15,7 +15,17 @@ from hyperood.data.molecules import Molecule
 from hyperood.data.records import Records, Unreadable
 from hyperood.io.formats import identify, is_known
 from hyperood.io.graph_folders import data_set_graphs, data_set_place
-from hyperood.io.schema import GRAPHS, KINDS, VECTORS, Choices, Contents, Entry, Schema, Vectors
+from hyperood.io.schema import (
+    GRAPHS,
+    KINDS,
+    MOLECULES,
+    VECTORS,
+    Choices,
+    Contents,
+    Entry,
+    Schema,
+    Vectors,
+)
 from hyperood.io.sources import PathLike, Skips, Source, visible_files
 
 Paths = PathLike | Sequence[PathLike]
@@ -123,7 +133,8 @@ class Input:
             step = size or len(whole)
             yield from (whole[start : start + step] for start in range(0, len(whole), step))
             return
-        entries, row = chain.from_iterable(map(self._entries, self._files)), 1
+        held = size is None or self.schema.kind != MOLECULES
+        entries, row = chain.from_iterable(self._entries(file, held) for file in self._files), 1
         while chunk := list(islice(entries, size)):
             items, ids, kept = zip(*chunk, strict=True)
             columns = {name: [row[i] for row in kept] for i, name in enumerate(self._choices.keep)}
@@ -211,8 +222,9 @@ class Input:
             else:
                 self.skips.add("unknown file", child.name)
 
-    def _entries(self, file: _File) -> Iterator[Entry]:
+    def _entries(self, file: _File, held: bool) -> Iterator[Entry]:
         source, folder, contents = file
+        source.held = held
         if folder is None and len(self._paths) == 1:
             return contents.records  # type: ignore[union-attr, return-value]
         return self._named_entries(source, folder, contents)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from hyperood.io.cells import Grid, Row
 from hyperood.io.headers import Profile
+from hyperood.io.names import names_structure
 from hyperood.io.numbers import NumberReader
 from hyperood.io.sheets import arrow_text
 from hyperood.io.sources import Source
@@ -71,8 +72,11 @@ class Table:
         if names is not None:
             lengths = set(map(filled_length, records))
             row_names = len({cells[0] for cells in records}) == len(records) > 1
-            free_text = self.spaced and self._profile.structures
-            if row_names and lengths == {len(names) + 1} and not free_text:
+            in_place = any(  # then the extra cell is free text, after the structure
+                (self.spaced and column == 0) or any(map(names_structure, names[column:][:1]))
+                for column in self._profile.structures
+            )
+            if row_names and lengths == {len(names) + 1} and not in_place:
                 names = ["", *names]  # R writes no name above its row names
             self.width = max(filled_length(names), min(max(lengths), len(names)), 1)
             names = names[: self.width]
@@ -191,7 +195,7 @@ class Table:
             row, column = divmod(position, len(columns))
             return self.source.error(
                 f"{cells[position][:60]!r} under {self.label(columns[column])} is not a finite "
-                "number with one clear reading; write it as 1234.5, or remove the row",
+                "number with one clear reading; write it as 1234.5, or remove the row or column",
                 block[row][0],
             )
 

@@ -13,7 +13,11 @@ _STRUCTURE = re.compile(
     r"(?=[\[*A-Za-z])(?:\[[^\]]*+\]?|Cl|Br|[-BCNOPSFIbcnops\d()=#$:/\\.%*+@<>~])++(?: \|.*)?"
 )
 _TOTAL = re.compile(r"(?:grand|sub|column)?(?:totals?|sums?|summe|gesamt)")
-BOOLEANS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+# Excel writes truth values in its user's language.
+BOOLEANS = {
+    **dict.fromkeys(("true", "yes", "wahr", "vrai", "verdadero", "verdadeiro", "vero"), 1.0),
+    **dict.fromkeys(("false", "no", "falsch", "faux", "falso"), 0.0),
+}
 
 
 def plain(name: str) -> str:

@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,15 +28,20 @@ from hyperood.io.values import (
 )
 
 _TARGET_NAMES = ("label", "class", "target")
-_ROW_NUMBER = re.compile(r"|unnamed\d+|level\d|index|idx|row(?:no|num|number|index|names?)?|no|nr")
+_ROW_NUMBER = re.compile(
+    r"|unnamed\d+|level\d|index|idx|row(?:no|num|number|index|names?)?|no|nr|suid"
+)
 # Also as in 1,234.5, (3.5), $2 or 5 mg: such a column is refused, and not passed over as words.
 _NUMERAL = re.compile(r"[-+−(]?[$€£]?[\d.,\s']++(?:[eE][-+]?\d+)?(?:[-)%€]|(?<=\s)[^\s\d]{1,5})?")
+_DATE = re.compile(r"\d\d?\.\d\d?\.(?:\d\d|\d{4})")
 _STATISTICS: dict[str, Callable] = {
     **dict.fromkeys(("mean", "average", "avg"), np.mean),
     **dict.fromkeys(("min", "minimum"), np.min),
     **dict.fromkeys(("max", "maximum"), np.max),
     **dict.fromkeys(("sd", "std", "stdev"), lambda x, axis: np.std(x, axis, ddof=len(x) > 1)),
     "median": np.median,
+    "count": lambda x, axis: len(x),
+    **{f"{rank}%": partial(np.percentile, q=rank) for rank in (25, 50, 75)},  # pandas' describe
 }
 
 
@@ -158,6 +164,8 @@ def _is_measure(table: Table, column: int) -> bool:
     if table.is_numeric(column):
         return True
     cells = table.values(column)
+    if cells and all(map(_DATE.fullmatch, cells)):
+        return False
     fits = sum(bool(_NUMERAL.fullmatch(cell)) or cell.lower() in BOOLEANS for cell in cells)
     real = 4 * sum(map(is_fraction, cells)) >= len(cells)
     return (real or 2 * fits >= len(cells)) and not any(map(list_items, cells[:1]))
@@ -215,7 +223,7 @@ def _without_summaries(table: Table, labels: list[str], values: NDArray) -> NDAr
     """Return the rows to keep. A total or a mean at either end is skipped if it adds up."""
     rows = np.arange(len(values))
     ends = sorted({0, *rows[-8:].tolist()})
-    named = {row: _STATISTICS.get(plain(labels[row])) for row in ends}
+    named = {row: _STATISTICS.get(labels[row], _STATISTICS.get(plain(labels[row]))) for row in ends}
     named |= {row: np.sum for row in ends if is_total(labels[row])}
     claimed = {row: statistic for row, statistic in named.items() if statistic}
     if not claimed and len(values) > 8 and values[-1].any():
