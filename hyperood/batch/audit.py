@@ -1,5 +1,6 @@
 """Audit a data set, or a test set beside its training set, with no model to fit first."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from hyperood.batch import feeding
 from hyperood.batch.runner import Summary, result_table
+from hyperood.batch.screening import require_readable
 from hyperood.data import Records
 from hyperood.detectors.embedding import EmbeddingDetector
 from hyperood.detectors.graph import GraphDetector
@@ -146,16 +148,20 @@ def _audit_one(detector: ItemDetector, records: Records, alpha: float, fdr: floa
         stated = Familiar(detector.bank_, own=True).reasons(records.items[flags])
         table["reason"][flags] = [" ".join(own) or NO_REASON for own in stated]
     highest = highest_rows(found, records.rows, records.ids)
+    near = len(set(keys[table["near_copy"][readable] == 1]))
     sentences = [
-        f"Of {len(keys):,} readable rows, {len(ranked):,} are distinct, and "
-        f"{int(table['near_copy'].sum()):,} have a near copy.",
-        f"The flags mark the most isolated {percent(alpha)}, which any set has: "
+        f"Of {len(keys):,} readable rows, {len(ranked):,} are distinct, and {near:,} of those "
+        f"have a near copy.{_identity(detector)}",
+        f"Flags need {math.ceil(1 / alpha):,} distinct rows. The most isolated are {highest}."
+        if flags is None
+        else f"The flags mark the most isolated {percent(alpha)}, which any set has: "
         f"inspect {highest} first.",
     ]
     return Audit(table, _summary(table, sentences), None, detector, records, alpha, fdr)
 
 
 def _audit_test(detector: ItemDetector, records: Records, alpha: float, fdr: float) -> Audit:
+    require_readable(records)
     screening = detector.screen(records.items, fdr, on_error="keep")
     found = detector.assess(records.items, on_error="keep")
     readable = found.errors == ""
@@ -169,13 +175,21 @@ def _audit_test(detector: ItemDetector, records: Records, alpha: float, fdr: flo
     flags_in_reach = flags if detector.can_flag(alpha) else None
     table = _table(detector, records, found, flags_in_reach, keys, distances, screened)
     known, near = int(found.known.sum()), int(table["near_copy"].sum())
+    discovered = int(screening.flagged.sum())
     sentences = [
-        f"Of {len(keys):,} readable test rows, {known:,} ({percent(known / len(keys))}) are in the "
-        f"training set, and {near:,} more ({percent(near / len(keys))}) are near copies.",
-        f"Screened together at fdr {fdr:g}, {int(screening.flagged.sum()):,} are discoveries.",
+        f"The training set holds {known:,} of the test set's {len(keys):,} "
+        f"({percent(known / len(keys))}), and a near copy of {near:,} more "
+        f"({percent(near / len(keys))}).{_identity(detector)}",
+        f"Screened as a pool at fdr {fdr:g}, the test set has {discovered:,} "
+        f"{'discovery' if discovered == 1 else 'discoveries'}.",
         *describe_pool(screening, fdr, records.rows, records.ids),
     ]
     return Audit(table, _summary(table, sentences), screening, detector, records, alpha, fdr)
+
+
+def _identity(detector: ItemDetector) -> str:
+    molecules = isinstance(detector, GraphDetector) and detector.bank_.smiles[0]
+    return " Salts, tautomers and stereoisomers count as one compound." if molecules else ""
 
 
 def _table(

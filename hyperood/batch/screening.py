@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hyperood.batch.runner import Summary, result_table
-from hyperood.data import Records
+from hyperood.data import Graphs, Records
 from hyperood.detectors.items import ItemDetector
 from hyperood.io.output import Table
 from hyperood.scoring import Screening
@@ -20,8 +20,15 @@ class Screened(NamedTuple):
     found: Screening
 
 
+def require_readable(records: Records) -> None:
+    """Raise ValueError, with the first reason, if none of some packed graphs could be read."""
+    if isinstance(records.items, Graphs) and len(records) and (records.errors != "").all():
+        raise ValueError(f"No record is readable (row {records.rows[0]}: {records.errors[0]}).")
+
+
 def screen_records(detector: ItemDetector, records: Records, fdr: float) -> Screened:
     """Screen packed records. The table has the columns of `score`, and each row's `family`."""
+    require_readable(records)
     found = detector.screen(records.items, fdr, on_error="keep")
     flags = found.flagged if detector.can_flag(fdr) else None
     table = result_table(

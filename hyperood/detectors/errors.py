@@ -1,6 +1,5 @@
 """How wrong the user's own model will be on each new item."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -41,7 +40,8 @@ class ErrorModel(SavedEstimator):
 
     Args:
         detector: A graph or embedding detector, which is copied. By default, the one that suits X.
-        refuse_in_sample: Refuse predictions that nearly equal the true values.
+        refuse_in_sample: Refuse predictions that nearly equal the true values, or that have under
+            half the error of a kernel regression.
 
     Attributes:
         detector_: The fitted detector, for scores and flags.
@@ -117,11 +117,12 @@ class ErrorModel(SavedEstimator):
         self.clues_, clues, rival = Clues.fit(scorer, items, y[order], predicted[order], views)
         errors, scores = np.abs(y - predicted)[used], detector.decision_scores_[used]
         if self.refuse_in_sample and errors.mean() < _SUSPICIOUS * rival:
-            warnings.warn(
+            raise ValueError(
                 f"The predictions are off by {errors.mean():.2g} on average, and a kernel "
-                f"regression by {rival:.2g}. Unless your model knows more than these items show, "
-                "they were made in sample, and the intervals will be too narrow.",
-                stacklevel=3,
+                f"regression by {rival:.2g}. So they seem made in sample, and the intervals would "
+                "be too narrow. Give out-of-fold predictions, as from cross_val_predict. If the "
+                "model really is this accurate, pass refuse_in_sample=False or "
+                "--no-refuse-in-sample."
             )
         self.usual_spread_ = float(_checked(spreads[0]).mean()) if spreads else None
         table = self._table(clues, scores, spreads[0][used] if spreads else None)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from hyperood.batch import feeding
 from hyperood.data import Graphs, to_molecule
 from hyperood.data.similarity import tanimoto
+from hyperood.data.substructures import have_substructure
 from hyperood.detectors.embedding import EmbeddingDetector
 from hyperood.detectors.graph_base import BaseGraphDetector
 from hyperood.detectors.reasons import NO_REASON, Familiar
@@ -187,6 +188,10 @@ def _typical(findings: Findings, family: Family) -> list[int]:
     rows = np.append(family.typical, family.members[sample_rows(len(family.members), 60)])
     items = findings.items(rows)
     distinct = _firsts(detector.keys(items))
+    if family.substructure:  # a stray member is no example
+        distinct = distinct[
+            have_substructure(items[distinct], family.substructure) | (distinct == 0)
+        ]
     points = detector.embed(items[distinct])
     apart = cdist(points[:1], points, detector.atlas().manifold)[0].detach().numpy()
     apart[0], last = -1, len(distinct) - 1

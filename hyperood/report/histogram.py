@@ -39,8 +39,10 @@ class Histogram:
             known = detector.scorer_.calibration_scores_
             if findings.summary.flagged is not None:
                 threshold = score_threshold(detector, findings.rate)
-        elif flags.any() and not flags.all():
-            threshold = float(scores[~flags].max())
+        elif flags.any():
+            # A known item has no flag, however much it resembles the pool.
+            passed = scores[~flags & (findings.table["known"][readable] == 0)]
+            threshold = float(passed.max()) if len(passed) else None
         edges = score_bins([scores, known], threshold)
         passed, flagged = (
             bin_shares(scores[rows], edges) * rows.mean() for rows in (~flags, flags)

@@ -53,6 +53,7 @@ class Screening(Assessment):
         ood_share: The estimated share of the pool's readable rows that are out of distribution:
             at least those that are flagged or in a family, and at most those that are not known.
             It errs low where they resemble familiar ones. NaN without calibration.
+        ood_share_error: Roughly its standard error; 0 where it was not worked out.
         shift_p_value: One p-value for whether the pool differs from the training set at all.
         family: (n,) Each item's index into `families`, or -1.
         families: The families that the pool crowds beyond chance, most significant first.
@@ -62,6 +63,7 @@ class Screening(Assessment):
 
     flagged: NDArray[np.bool_]
     ood_share: float
+    ood_share_error: float = 0.0
     shift_p_value: float = np.nan
     family: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
     families: list[Family] = field(default_factory=list)

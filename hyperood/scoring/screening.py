@@ -142,12 +142,15 @@ def screen_pool(
         _tails_p_value(lone, Sides(new, calibrates, draws)),
     ]
     estimate = np.clip((draws - familiar) / len(fresh), 0, 1) * unknown.mean()
+    # Both the pool's count of large p-values and the calibration items' median vary by chance.
+    error = np.sqrt(familiar + familiar**2 / calibrated) / len(fresh) * unknown.mean()
     outline, branch = prune(tree, new, nodes)
     return replace(
         found,
         tree=outline,
         branch=np.where(unknown, branch[places], -1),
         ood_share=float(max(estimate, (found.flagged | (of_rows >= 0)).mean())),
+        ood_share_error=float(error),
         shift_p_value=float(min(1, len(tests) * min(tests))),
         family=of_rows,
         families=list(

@@ -73,13 +73,23 @@ def _name(row: int, name: str) -> str:
 
 
 def _overall(found: Screening, fdr: float) -> str:
-    share = f"about {percent(found.ood_share)}" if found.ood_share else "an unknown share"
-    chance = p_in_words(found.shift_p_value)
+    share, chance = _share_in_words(found), p_in_words(found.shift_p_value)
     if found.shift_p_value <= fdr:
         return (
             f"The pool differs from the training set ({chance}), and {share} of it is unfamiliar."
         )
-    return f"In all, {share} of the pool is unfamiliar (for the whole, {chance})."
+    return f"{share.capitalize()} of the pool is unfamiliar (for the whole, {chance})."
+
+
+def _share_in_words(found: Screening) -> str:
+    """Give the estimate only where it clearly exceeds the share that is flagged or in a family."""
+    readable = ~np.isnan(found.scores)
+    share, named = found.ood_share, (found.flagged | (found.family >= 0))[readable].mean()
+    if share >= 0.995:
+        return "all" if named == 1 else "nearly all"
+    if share - 2 * found.ood_share_error > named or named == np.mean(~found.known[readable]):
+        return f"about {percent(share)}"
+    return f"about {percent(named)} or more" if named else "an unknown share"
 
 
 def _no_shift(found: Screening) -> str:

@@ -28,6 +28,7 @@ def test_one_set_gives_each_record_its_outlier_rank_duplicates_and_nearest_other
     assert table.nearest[[206, 207]].tolist() == ["207", "206"] and table.near_copy[206] == 1
     assert not (table.nearest == table.id).any() and table.nearest[204] != "3"
     assert "206 readable rows, 203 are distinct" in found.summary.sentences[0]
+    assert "stereoisomers count as one" in found.summary.sentences[0]
     assert "inspect row 2, " in found.summary.sentences[1]
 
 
@@ -38,7 +39,18 @@ def test_a_test_set_shows_its_leaks_and_its_new_family():
     assert table.known.to_numpy().nonzero()[0].tolist() == list(range(10))
     assert table.near_copy.to_numpy().nonzero()[0].tolist() == list(range(10, 15))
     assert (table.family[115:] == 0).all() and found.screening.shift_p_value < 0.01
-    assert "10 (7.1%) are in the training set, and 5 more" in found.summary.sentences[0]
+    assert found.summary.sentences[0].endswith("140 (7.1%), and a near copy of 5 more (3.6%).")
+
+
+def test_a_small_set_with_repeats_counts_near_copies_once_and_claims_no_flags():
+    first, second = audit([*TRAIN[:6], *[LONG, f"C{LONG}"] * 10]).summary.sentences
+    assert "8 are distinct, and 2 of those have a near copy" in first
+    assert second.startswith("Flags need 20 distinct rows. The most isolated are row ")
+
+
+def test_an_unreadable_test_set_is_refused_with_a_reason():
+    with pytest.raises(ValueError, match=r"No record is readable \(row 1: not a valid SMILES"):
+        audit(TRAIN[:30], ["C(C", "C1CC"])
 
 
 @pytest.mark.parametrize("files", [["data.csv"], ["data.csv", "test.csv"]])

@@ -101,12 +101,11 @@ KINDS = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:The predictions are off")  # the values ignore these items
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_kind_of_item_fits_and_survives_saving(kind, tmp_path):
     X, y, predicted = task(40)
     items = KINDS[kind](X)
-    model = ErrorModel().fit(items, y, predicted)
+    model = ErrorModel(refuse_in_sample=False).fit(items, y, predicted)  # y ignores the items
     model.save(tmp_path / "model")
     loaded = load(tmp_path / "model")
     bounds = model.interval(items, predicted)
@@ -116,11 +115,11 @@ def test_every_kind_of_item_fits_and_survives_saving(kind, tmp_path):
     assert loaded.detector_.assess(items).known.all()
 
 
-@pytest.mark.filterwarnings("ignore:The predictions are off")
 def test_a_given_detector_is_copied_with_its_settings(tmp_path):
     detector, (_, y, predicted) = GraphDetector(merge_tautomers=False), task(31)
     smiles = ["C(C", *demo_molecules(train=30, test=1).train]
-    model = ErrorModel(detector).fit(smiles, y, predicted, groups="scaffold", on_error="keep")
+    model = ErrorModel(detector, refuse_in_sample=False)
+    model.fit(smiles, y, predicted, groups="scaffold", on_error="keep")
     assert not hasattr(detector, "scorer_")
     model.save(tmp_path / "model")
     assert not load(tmp_path / "model").detector_.merge_tautomers
@@ -128,14 +127,14 @@ def test_a_given_detector_is_copied_with_its_settings(tmp_path):
     assert np.isnan(found).tolist() == [True, False]
 
 
-def test_predictions_made_in_sample_are_refused_or_doubted():
+def test_predictions_made_in_sample_are_refused():
     X, y, _ = task(200)
     nearly = y + 0.01 * np.random.default_rng(1).normal(size=200)
     for predicted in (y, nearly):
         with pytest.raises(ValueError, match="made in sample"):
             ErrorModel().fit(X, y, predicted)
     assert ErrorModel(refuse_in_sample=False).fit(X, y, nearly).predict(X, nearly).max() < 0.03
-    with pytest.warns(UserWarning, match="made in sample"):
+    with pytest.raises(ValueError, match="seem made in sample"):
         ErrorModel().fit(X, y, RandomForestRegressor(30, random_state=0).fit(X, y).predict(X))
 
 

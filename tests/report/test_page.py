@@ -15,8 +15,9 @@ from rdkit import Chem
 from hyperood import EmbeddingDetector
 from hyperood.cli import run
 from hyperood.report import cards, findings, payload, write_report
+from hyperood.report.histogram import Histogram
 from hyperood.report.rendering import percent
-from hyperood.scoring import CalibrationWarning
+from hyperood.scoring import CalibrationWarning, Family
 
 
 @pytest.fixture
@@ -73,6 +74,24 @@ def test_the_report_says_what_the_csv_says(chemist, molecules, command, rate, pa
     assert flagged and f"{flagged} of 80 molecules are flagged" in text
     assert "41 m40 not a valid SMILES" in text and "in.csv" in text
     assert ("false discovery rate of 0.3" if command == "screen" else "at most 0.1 (alpha)") in text
+
+
+def test_a_known_item_among_the_flagged_does_not_move_the_threshold(vectors):
+    huddle = vectors[:40] / 10 + 2
+    detector = EmbeddingDetector().fit(np.r_[vectors[:200], huddle[:1]])
+    found = findings.Findings.of(
+        detector, detector.records(np.r_[huddle, vectors[200:]]), 0.05, 0.1, None, 1, None
+    )
+    least_flagged = found.table["score"][found.flagged].min()
+    assert found.table["score"][0] > least_flagged > Histogram.of(found).threshold
+
+
+def test_a_tile_shows_only_members_that_have_its_shared_part(chemist):
+    smiles = [f"{tail}C12CC3CC(CC(C3)C1)C2" for tail in ("C", "CC", "N")] + ["CC1CC2CCC1C2"] * 2
+    found = findings.Findings.of(chemist, chemist.records(smiles), 0.05, 0.1, None, 1, None)
+    family = Family(np.array([0, 3, 4]), 0, 0.01, 0, "C1C2CC3CC1CC(C2)C3")
+    assert cards._typical(found, family) == [0]
+    assert cards._typical(found, family._replace(substructure="")) == [0, 3]
 
 
 def test_cards_give_reasons_and_identical_molecules_share_one(chemist, molecules, path):
@@ -234,11 +253,13 @@ def test_audit_writes_the_page_beside_its_table_or_alone(vectors, tmp_path, monk
     table, shown = pd.read_csv("a.csv"), columns(tmp_path / "a.html")
     assert shown["Result"] == table.ood.tolist() and shown["Discovery"] == table.discovery.tolist()
     text = words(tmp_path / "a.html")
-    assert "7 (5.3%) are in the training set" in text and "One family stands out" in text
+    assert "holds 7 of the test set's 132 (5.3%)" in text and "One family stands out" in text
 
     assert run(["audit", "train.npy", "-o", "b.html"]) == 0
     assert "200 vectors, ranked" in words(tmp_path / "b.html") and not capsys.readouterr().out
     assert detail(tmp_path / "b.html", 0)["differences"]
+    assert "Distinct vectors 200" in words(tmp_path / "b.html")
+    assert "Calibrated on" not in words(tmp_path / "b.html")
     assert run(["audit", "train.npy", "--report", "c.csv"]) != 0
 
 

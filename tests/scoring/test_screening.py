@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -13,7 +15,7 @@ from hyperood.neighbors.graph import neighbor_graph
 from hyperood.scoring import Plan, crowds
 from hyperood.scoring.families import Sides, branch_p_values
 from hyperood.scoring.repeats import independent_draws
-from hyperood.scoring.summary import describe_pool
+from hyperood.scoring.summary import describe_pool, percent
 from hyperood.scoring.views import point_keys
 
 pytestmark = pytest.mark.filterwarnings("ignore::hyperood.scoring.CalibrationWarning")
@@ -125,6 +127,16 @@ def test_the_share_lies_between_the_flagged_and_the_unknown(scorer):
     assert few.flagged.sum() == 2 and few.ood_share >= 0.2
     mostly = scorer.screen(views(TRAIN[:12], FAMILIAR[:88] + 9))
     assert mostly.flagged.sum() == 88 and mostly.ood_share == pytest.approx(0.88)
+
+
+def test_the_summary_gives_no_share_that_is_only_noise(scorer):
+    found = scorer.screen(views(FAMILIAR[:400], HUDDLE))
+    named = percent((found.flagged | (found.family >= 0)).mean())
+    assert 0.04 < found.ood_share_error < 0.08
+    assert f"about {named} or more of it" in sentences(replace(found, ood_share=0.15))
+    assert "about 40% of it" in sentences(replace(found, ood_share=0.4))
+    assert "and nearly all of it" in sentences(replace(found, ood_share=0.997))
+    assert "and all of it" in sentences(scorer.screen(views(FAMILIAR[:50] + 9)))
 
 
 def test_nothing_confirmed_names_rows_to_inspect(scorer):
