@@ -69,16 +69,6 @@ def sketch(x: csr_array, manifold: Manifold) -> Tensor:
     return to_manifold(positions / 2, manifold)
 
 
-def angles(x: csr_array, y: csr_array) -> NDArray[np.float64]:
-    """Return the (n,) angles between the matching rows of x and y."""
-    both = x.multiply(y)
-    products = np.bincount(
-        np.arange(x.shape[0]).repeat(np.diff(both.indptr)), both.data, x.shape[0]
-    )
-    squares = [_squared_norms(row_ptr, values) for row_ptr, _, values in map(_parts, (x, y))]
-    return np.arccos((products / np.sqrt(squares[0] * squares[1])).clip(-1, 1))
-
-
 class SparseIndex:
     """An inverted index over a bank of sparse vectors, (m, d), for exact distances to it."""
 

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from torch import Tensor
 
-from hyperood.manifolds import cdist
+from hyperood.manifolds import Sphere, cdist
 from hyperood.manifolds.distances import ambiguity
-from hyperood.neighbors.sparse import angles
+from hyperood.neighbors.sparse import SparseIndex
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +49,13 @@ def neighbor_distance(around: Surroundings) -> Tensor:
     return around.nearest[0].double().mean(1)
 
 
-def neighbor_angle(around: Surroundings) -> NDArray[np.float64]:
-    """Return (n,) the mean angle between sparse vectors and their nearest training ones."""
-    points, bank, rows = around.view.points, around.bank.view.points, around.nearest[1].numpy()
-    if isinstance(points, Tensor):
+def neighbor_angle(around: Surroundings) -> Tensor:
+    """Return (n,) the mean angle to the sparse training vectors that point the most alike."""
+    if isinstance(around.view.points, Tensor):
         raise ValueError('The measure "angle" is for sparse views; put dense ones on a sphere.')
-    return np.mean([angles(points, bank[column]) for column in rows.T], 0)
+    index, skipped = SparseIndex(around.bank.view.points, Sphere()), int(around.own)
+    angles, _ = index.query(around.view.points, around.bank.n_neighbors + skipped)
+    return angles[:, skipped:].mean(1)
 
 
 def prototype_distance(around: Surroundings) -> Tensor:

@@ -37,8 +37,8 @@ class Scorer:
     Args:
         n_neighbors: How many training neighbours count.
         measures: Each measure with its share: "neighbors", "prototype", or a function from
-            `Surroundings` to (n,) values. None is 0.9 and 0.1 of the first two, and in a sparse
-            view the first alone. A view's own `measures` come before these.
+            `Surroundings` to (n,) values. None is the neighbours and, in a dense view with classes,
+            a tenth of the prototype. A view's own `measures` come before these.
         levels: The number of prototypes at each level, where there are no class labels.
         learner: How `screen` learns. None is `PoolLearner()`.
         device: Where dense distances are computed.
@@ -280,7 +280,11 @@ class Scorer:
     ) -> dict[str, ViewBank]:
         banks, views = {}, checked(encode(rows), self.device)
         for name, view in views.items():
-            measures = self._measures_of(view) if final else self.banks_[name].measures
+            measures = (
+                self._measures_of(view, classes is not None)
+                if final
+                else self.banks_[name].measures
+            )
             measured = (
                 self.levels[:1] if "prototype" in measures or any(map(callable, measures)) else ()
             )
@@ -295,8 +299,9 @@ class Scorer:
             )
         return banks
 
-    def _measures_of(self, view: View) -> Measures:
-        measures = dict(view.measures or self.measures or usual_measures())
+    def _measures_of(self, view: View, labelled: bool) -> Measures:
+        # Without classes, prototypes come from k-means, and would make flags depend on its seed.
+        measures = dict(view.measures or self.measures or usual_measures(0.1 * labelled))
         if issparse(view.points) and "prototype" in measures:  # its prototypes are only approximate
             measures["neighbors"] = measures.get("neighbors", 0) + measures.pop("prototype")
         return checked_measures(measures)
