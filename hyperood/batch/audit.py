@@ -113,6 +113,9 @@ def _fitted(
         data = source.records() if source else data
         records = data if isinstance(data, Records) else detector.records(data)
         records = feeding.parse_whole(detector, records, workers=workers, progress=progress)
+        if alone:  # outliers come in twos and threes; and among molecules, moments only blur them
+            encoders = ("counts",) if any(records.items.smiles) else detector.encoders
+            detector.set_params(encoders=encoders, n_neighbors=4)
         detector.fit(records.items, on_error="keep")
     detector.file_schema_ = source.schema if source else None
     return detector, records
