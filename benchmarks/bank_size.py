@@ -1,56 +1,67 @@
-"""What a reduced bank costs in AUC: `--fast` on ZINC, against Lipophilicity and MUV."""
+"""What a larger bank gains in AUC, and what the search by cells loses.
+
+python -m benchmarks.bank_size DATA
+
+DATA holds moleculenet/{lipo,muv,zinc250k}.csv. The models are those of `benchmarks.scale`.
+"""
 
 import argparse
-from functools import cache, partial
+import tempfile
+from contextlib import chdir
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.graphs.datasets import load_set
+from benchmarks.scale_inputs import BANKS, model, smiles_of
 from benchmarks.store import Results
 from benchmarks.tables import table
-from hyperood import GraphDetector, read_graphs
-from hyperood.data import Graphs, pack
-from hyperood.detectors.graph import FAST_ENCODERS
+from hyperood import load
+from hyperood.data import pack
 from hyperood.scoring.metrics import evaluate
 
-BANKS = (5_000, 50_000, 250_000)
-NOVEL_SETS = ("lipo", "muv")
-TESTED = 1000
+NOVEL_SETS = {"lipo": "Lipophilicity", "muv": "MUV"}
+TESTED = 2000
+VIEW = "moments/moments"
 
 
-@cache
-def zinc(root: Path) -> tuple[Graphs, Graphs]:
-    """Return the held-out molecules and the training molecules."""
-    graphs = pack(read_graphs(root / "moleculenet" / "zinc250k.csv"))
-    order = np.random.default_rng(0).permutation(len(graphs))
-    return graphs[order[:TESTED]], graphs[order[TESTED:]]
-
-
-def measure(root: Path, max_bank: int) -> dict[str, float]:
-    """Return the bank's size, and the AUC of `decision_function` against each novel set."""
-    held_out, train = zinc(root)
-    detector = GraphDetector(FAST_ENCODERS, max_bank=max_bank).fit(train)
-    familiar = detector.decision_function(held_out)
-    found: dict[str, float] = {"bank": len(detector.bank_)}
-    for name in NOVEL_SETS:
-        novel, _ = load_set(root, name, standardize=True)
-        sample = novel[np.random.default_rng(0).permutation(len(novel))[:TESTED]]
-        found[name] = 100 * evaluate(familiar, detector.decision_function(sample))["auroc"]
-    return found
+def measure(data: Path, size: int) -> dict[str, dict[str, float]]:
+    """Return the recall of the nearest in `VIEW`, and the AUC with the cells and without."""
+    detector, rng = load(model(data, size)), np.random.default_rng(0)
+    sets = {name: smiles_of(data, name) for name in NOVEL_SETS}
+    sets["zinc"] = smiles_of(data, "zinc250k")[BANKS[-1] :]
+    samples = {name: pack(rng.choice(each, TESTED, False).tolist()) for name, each in sets.items()}
+    banks, found, distances = detector.scorer_.banks_, {}, []
+    for search, bank in ("auc", banks[VIEW]), ("exact", replace(banks[VIEW], cells=None)):
+        banks[VIEW] = bank
+        scores = {name: detector.decision_function(each) for name, each in samples.items()}
+        found[search] = {n: 100 * evaluate(scores["zinc"], scores[n])["auroc"] for n in NOVEL_SETS}
+        points = {name: detector.views(each)[VIEW].points for name, each in samples.items()}
+        distances.append({name: bank.index.query(x, 2)[0][:, 0] for name, x in points.items()})
+    # By distance, since several molecules can have the same moments.
+    near, exact = distances
+    recall = {name: float((near[name] <= exact[name] * 1.00001).double().mean()) for name in sets}
+    return found | {"recall": recall}
 
 
 def main() -> None:
     """Run what is not stored yet, and write the table."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with moleculenet/zinc250k.csv")
-    root, results = parser.parse_args().data, Results("bank_size")
-    rows = [results.compute({"max_bank": size}, partial(measure, root, size)) for size in BANKS]
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--work", type=Path, help="a folder that keeps inputs and models")
+    arguments = parser.parse_args()
+    results, data = Results("bank_size"), arguments.data.resolve()
+    with tempfile.TemporaryDirectory() as temporary, chdir(arguments.work or temporary):
+        rows = [results.compute({"bank": size}, partial(measure, data, size)) for size in BANKS]
     lines = [
-        [f"{row['max_bank']:,}", f"{row['bank']:,}", *(f"{row[name]:.1f}" for name in NOVEL_SETS)]
+        [f"{row['bank']:,}"]
+        + [f"{row['auc'][name]:.2f} ({row['exact'][name]:.2f})" for name in NOVEL_SETS]
+        + [f"{row['recall'][name]:.3f}" for name in ("zinc", *NOVEL_SETS)]
         for row in rows
     ]
-    header = ["`max_bank`", "Molecules in the bank", "AUC against Lipophilicity", "Against MUV"]
+    header = ["Bank", *(f"AUC against {name} (exact search)" for name in NOVEL_SETS.values())]
+    header += [f"Recall, {name}" for name in ("ZINC", *NOVEL_SETS.values())]
     results.write_table(table(header, lines, labels=0))
 
 

@@ -1,6 +1,6 @@
 """Time the geometry core beside geoopt, scikit-learn and geomstats, and measure its memory.
 
-python -m benchmarks.geometry_speed [--cases geoopt kmeans geomstats nearest memory]
+python -m benchmarks.geometry_speed [--cases geoopt kmeans small geomstats nearest memory]
 """
 
 import argparse
@@ -157,12 +157,12 @@ def memory() -> Case:
 
 CASES: dict[str, Callable[[], Case]] = {
     "geoopt": lambda: beside_geoopt("cpu"),
-    "kmeans": lambda: chain(time_kmeans(4000, 10, 9), time_kmeans(200_000, 100, 7)),
-    "geomstats": lambda: starmap(time_geomstats, [(1000, 16, 5), (5000, 128, 10)]),
-    "nearest": lambda: starmap(
-        time_nearest,
-        [(2000, 300, 32), (2000, 4000, 64), (2000, 50_000, 32), (20_000, 200_000, 128)],
+    "kmeans": lambda: time_kmeans(200_000, 100, 7),
+    "small": lambda: chain(
+        time_kmeans(4000, 10, 25), starmap(time_nearest, [(2000, 300, 32), (2000, 4000, 64)])
     ),
+    "geomstats": lambda: starmap(time_geomstats, [(1000, 16, 5), (5000, 128, 10)]),
+    "nearest": lambda: starmap(time_nearest, [(2000, 50_000, 32), (20_000, 200_000, 128)]),
     "memory": memory,
 }
 

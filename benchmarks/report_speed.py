@@ -18,8 +18,7 @@ import pandas as pd
 
 from benchmarks.browser import chromium, open_report
 from benchmarks.measure import side_by_side
-from benchmarks.scale import model, zinc
-from benchmarks.scale_features import call
+from benchmarks.scale_inputs import call, model, zinc
 from benchmarks.store import Results
 from benchmarks.tables import table
 
@@ -37,7 +36,7 @@ COUNT_DRAWN = """(rows) => {
 
 def measure(data: Path, rows: int) -> dict[str, float]:
     """Run both commands, then open the page and check what it exports against the CSV."""
-    files, page_path = (model(data, "default"), zinc(data, rows)), Path("report.html")
+    files, page_path = (model(data), zinc(data, rows)), Path("report.html")
     calls = {
         "score": partial(call, "score", *files, "-o", "scores.csv"),
         "report": partial(call, "report", *files, "-o", page_path),

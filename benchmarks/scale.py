@@ -1,9 +1,9 @@
 """Time and memory of whole commands at scale, and of each feature through both interfaces.
 
-python -m benchmarks.scale DATA [PIECE ...]
+python -m benchmarks.scale DATA [PIECE ...] [--before CHECKOUT]
 
-DATA holds moleculenet/{lipo,bace,zinc250k}.csv, each with a column `smiles`, and the TU folders
-tu/{DD,REDDIT-BINARY,COLLAB}. A piece that is already stored is skipped. Run it on an idle machine.
+DATA holds moleculenet/{lipo,muv,zinc250k}.csv, each with a column `smiles`, and the TU folders
+tu/{DD,REDDIT-BINARY}. A piece that is already stored is skipped. Run it on an idle Linux machine.
 """
 
 import argparse
@@ -17,88 +17,91 @@ import time
 from collections.abc import Callable
 from contextlib import chdir, suppress
 from functools import partial
-from itertools import cycle, islice
+from itertools import count, product
 from pathlib import Path
 
 import psutil
 
 from benchmarks import scale_features, scale_fingerprints
 from benchmarks.measure import side_by_side
-from benchmarks.scale_features import HYPEROOD, call
-from benchmarks.scale_tables import write_tables
+from benchmarks.scale_inputs import BANKS, HYPEROOD, call, model, queries, zinc
+from benchmarks.scale_tables import QUERIES, write_tables
 from benchmarks.store import RESULTS, Results
 
-FLAGS = {"default": [], "fast": ["--fast"]}
+# FPSim2 would take many minutes over a large bank, so there it gets the first of the same rows.
+PEER_ROWS = {50_000: 20_000, 240_000: 5000}
 
 
-def measure(*command: object) -> dict[str, float]:
-    """Run a command. `total_mb` is the peak of the summed resident memory of all its processes."""
-    start, peak = time.perf_counter(), 0
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+def measure(*command: object, env: dict[str, str] | None = None) -> dict[str, float]:
+    """Run a command, and find the peaks of resident and proportional memory over its processes."""
+    start, peaks = time.perf_counter(), {"rss": 0, "pss": 0}
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, env=env)
     parent = psutil.Process(process.pid)
-    while process.poll() is None:
+    for tick in count(1):
         with suppress(psutil.NoSuchProcess):
             family = [parent, *parent.children(recursive=True)]
-            peak = max(peak, sum(member.memory_info().rss for member in family))
+            peaks["rss"] = max(peaks["rss"], sum(each.memory_info().rss for each in family))
+            if tick % 10 == 0:  # this walks every page
+                peaks["pss"] = max(peaks["pss"], sum(m.memory_full_info().pss for m in family))
         with suppress(subprocess.TimeoutExpired):
-            process.wait(0.1)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, process.args)
-    return {"seconds": time.perf_counter() - start, "total_mb": peak / 1e6}
-
-
-def zinc(data: Path, rows: int) -> Path:
-    """Return a file of the first molecules of zinc250k, which is repeated if it has too few."""
-    path = Path(f"zinc{rows}.csv")
-    if not path.exists():
-        smiles = scale_fingerprints.read_smiles(data / "moleculenet/zinc250k.csv")
-        path.write_text("\n".join(["smiles", *islice(cycle(smiles), rows)]))
-    return path
-
-
-def model(data: Path, kind: str) -> Path:
-    """Return a model of lipo, whose compiled kernels are in the cache."""
-    path = Path(f"{kind}.hyperood")
-    if not path.exists():
-        call("fit", data / "moleculenet/lipo.csv", "-o", path, *FLAGS[kind])
-        call("screen", path, zinc(data, 1))
-    return path
+            if process.wait(0.1):
+                raise subprocess.CalledProcessError(process.returncode, process.args)
+            break
+    return {"seconds": time.perf_counter() - start} | {k: v / 1e6 for k, v in peaks.items()}
 
 
 def start_up(data: Path) -> dict:
     bare = partial(subprocess.run, [sys.executable, "-c", "import torch"], check=True)
-    one = partial(call, "score", model(data, "default"), zinc(data, 1))
-    return side_by_side({"torch": bare, "help": partial(call, "--help"), "one": one}, 3, 0)
+    ones = {str(bank): partial(call, "score", model(data, bank), zinc(data, 1)) for bank in BANKS}
+    seconds = side_by_side({"torch": bare, "help": partial(call, "--help"), **ones}, 3, 0)
+    return seconds | {"mb": {str(bank): model(data, bank).stat().st_size / 1e6 for bank in BANKS}}
 
 
-def lipo_and_bace(data: Path) -> dict:
-    lipo, bace = data / "moleculenet/lipo.csv", data / "moleculenet/bace.csv"
-    fitting = measure(*HYPEROOD, "fit", lipo, "-o", "default.hyperood")
-    scoring = measure(*HYPEROOD, "score", "default.hyperood", bace, "-o", "out.csv")
-    rows = len(Path("out.csv").read_text().splitlines()) - 1
-    return fitting | {"scoring": scoring, "rows": rows}
+def fingerprints(data: Path, bank: int) -> Path:
+    """Return FPSim2's file of the molecules that `model` has."""
+    path = Path(f"{bank}.h5")
+    if not path.exists():
+        scale_fingerprints.write_bank(zinc(data, bank), path)
+    return path
 
 
-def fingerprints(processes: int, search: bool, data: Path) -> dict:
-    train = data / "moleculenet/lipo.csv" if search else "-"
-    script = [sys.executable, scale_fingerprints.__file__]
-    return measure(*script, train, zinc(data, 250_000), "out.csv", processes)
+def peer(name: str, bank: int | None, data: Path) -> dict:
+    """Time FPSim2 on some rows and on one, to tell its start-up from its rate."""
+    stored = fingerprints(data, bank) if bank else "-"
+    script, rows = [sys.executable, scale_fingerprints.__file__], PEER_ROWS.get(bank, QUERIES[name])
+    start = measure(*script, stored, queries(data, name, 1), "out.csv")["seconds"]
+    found = measure(*script, stored, queries(data, name, rows), "out.csv")
+    return found | {"start": start, "rows": rows}
 
 
-def judge(command: str, kind: str, rows: int, data: Path) -> dict:
-    found = measure(*HYPEROOD, command, model(data, kind), zinc(data, rows), "-o", "out.csv")
+def score(name: str, bank: int, rows: int, data: Path) -> dict:
+    files = model(data, bank), queries(data, name, rows)
+    return measure(*HYPEROOD, "score", *files, "-o", "out.csv")
+
+
+def judge(command: str, rows: int, data: Path) -> dict:
+    found = measure(*HYPEROOD, command, model(data), zinc(data, rows), "-o", "out.csv")
     return found | {"output_mb": Path("out.csv").stat().st_size / 1e6}
 
 
-def fit(rows: int, data: Path) -> dict:
-    return measure(*HYPEROOD, "fit", zinc(data, rows), "-o", f"zinc{rows}.hyperood")
+def fit(rows: int | None, data: Path, env: dict[str, str] | None = None) -> dict:
+    source = zinc(data, rows) if rows else data / "moleculenet/lipo.csv"
+    return measure(*HYPEROOD, "fit", source, "-o", "fitted.hyperood", env=env)
+
+
+def fit_before(checkout: Path, rows: int | None, data: Path) -> dict:
+    """Run the default `fit` of an earlier version, once its kernels are compiled."""
+    env = os.environ | {"PYTHONPATH": str(checkout)}
+    fit(100, data, env)
+    version = subprocess.check_output([*HYPEROOD, "--version"], env=env, text=True).strip()
+    return fit(rows, data, env) | {"version": version}
 
 
 def faults(data: Path) -> dict:
     """Kill a run and resume it, and kill a Dask worker; compare each with one unbroken process."""
     from distributed import Client, LocalCluster
 
-    score = ["score", model(data, "default"), zinc(data, 20_000), "-o"]
+    score = ["score", model(data), zinc(data, 20_000), "-o"]
 
     def started(output: str, *options: str) -> subprocess.Popen:
         process = subprocess.Popen([*HYPEROOD, *map(str, score), output, *options])
@@ -125,10 +128,10 @@ def on_dask(data: Path) -> dict:
     from distributed import LocalCluster
 
     with LocalCluster(**CLUSTER) as cluster:
-        score = [*HYPEROOD, "score", model(data, "default"), "--scheduler"]
+        score = [*HYPEROOD, "score", model(data), "--scheduler"]
         score += [cluster.scheduler_address, "-o", "out.csv"]
         measure(*score, zinc(data, 2048))  # a running cluster has loaded its libraries
-        return {"seconds": measure(*score, zinc(data, 100_000))["seconds"]}
+        return {"seconds": measure(*score, zinc(data, 50_000))["seconds"]}
 
 
 CLUSTER = {
@@ -139,19 +142,20 @@ CLUSTER = {
     "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
     "silence_logs": 50,
 }
+FITS = {"fit-lipo": None, "fit-250000": 250_000}
 PIECES: dict[str, Callable[[Path], dict]] = {
-    "lipo": lipo_and_bace,
+    **{
+        f"score-{name}-{bank}": partial(score, name, bank, QUERIES[name])
+        for name, bank in product(QUERIES, BANKS)
+    },
+    **{f"peer-{name}-{bank}": partial(peer, name, bank) for name, bank in product(QUERIES, BANKS)},
+    "parser": partial(peer, "ZINC", None),
+    "score-tenth": partial(score, "ZINC", BANKS[-1], QUERIES["ZINC"] // 10),
     "start-up": start_up,
-    "fingerprints-1": partial(fingerprints, 1, True),
-    "fingerprints-2": partial(fingerprints, 2, True),
-    "parser": partial(fingerprints, 2, False),
-    "score-default": partial(judge, "score", "default", 250_000),
-    "score-fast": partial(judge, "score", "fast", 250_000),
-    "score-fast-10x": partial(judge, "score", "fast", 2_500_000),
-    "screen": partial(judge, "screen", "default", 10_000),
-    "screen-10x": partial(judge, "screen", "default", 100_000),
-    "fit": partial(fit, 25_000),
-    "fit-10x": partial(fit, 250_000),
+    "score-100000": partial(judge, "score", 100_000),
+    "screen-10000": partial(judge, "screen", 10_000),
+    "screen-100000": partial(judge, "screen", 100_000),
+    **{piece: partial(fit, rows) for piece, rows in FITS.items()},
     "dask": on_dask,
     "faults": faults,
     **scale_features.PIECES,
@@ -162,13 +166,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("pieces", nargs="*", help=f"any of {', '.join(PIECES)}; by default all")
+    parser.add_argument("--before", type=Path, help="a checkout for the pieces before-fit-*")
     parser.add_argument("--work", type=Path, help="a folder that keeps inputs and models")
     parser.add_argument("--results", type=Path, default=RESULTS, help="the folder for results")
     arguments = parser.parse_intermixed_args()
     results, data = Results("scale", arguments.results.resolve()), arguments.data.resolve()
+    pieces = dict(PIECES)
+    if arguments.before:
+        earlier = partial(partial, fit_before, arguments.before.resolve())
+        pieces |= {f"before-{piece}": earlier(rows) for piece, rows in FITS.items()}
     with tempfile.TemporaryDirectory() as temporary, chdir(arguments.work or temporary):
-        for piece in arguments.pieces or PIECES:
-            print(results.compute({"piece": piece}, partial(PIECES[piece], data)), flush=True)
+        for piece in arguments.pieces or pieces:
+            print(results.compute({"piece": piece}, partial(pieces[piece], data)), flush=True)
     if all(results.rows(piece=piece) for piece in PIECES):
         write_tables(results)
 

@@ -2,8 +2,6 @@
 
 import gzip
 import json
-import subprocess
-import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,22 +13,14 @@ from rdkit import Chem
 
 import hyperood
 from benchmarks.measure import side_by_side
+from benchmarks.scale_inputs import call
 from hyperood.data import pack
-from hyperood.detectors.graph import FAST_ENCODERS
 from hyperood.io import read_embeddings
 from hyperood.io.node_tables import read_node_tables
 from hyperood.report import write_report
 
-HYPEROOD = [sys.executable, "-m", "hyperood"]
-GRAPH_SETS = ("DD", "REDDIT-BINARY", "COLLAB")
+GRAPH_SETS = ("DD", "REDDIT-BINARY")
 once = partial(side_by_side, repeats=1, warmups=0)
-
-
-def call(*arguments: object) -> None:
-    """Run a `hyperood` command, and show what it prints only if it fails."""
-    result = subprocess.run([*HYPEROOD, *map(str, arguments)], capture_output=True, text=True)
-    if result.returncode:
-        raise RuntimeError(result.stderr)
 
 
 def molecules(rows: int, data: Path) -> tuple[str, str]:
@@ -60,12 +50,12 @@ def vectors(data: Path) -> tuple[str, str]:
 
 
 def features(write: Callable[[Path], tuple[str, str]], data: Path) -> dict:
-    """Time every step from file to result, with a model without the trained encoder."""
+    """Time every step from file to result."""
     train, test = write(data)
     if train.endswith(".npy"):
         detector, read = hyperood.EmbeddingDetector(), lambda path: read_embeddings(path).values
     else:
-        detector, read = hyperood.GraphDetector(FAST_ENCODERS), hyperood.read_graphs
+        detector, read = hyperood.GraphDetector(), hyperood.read_graphs
     write_report(detector.fit(read(train)[:100]), read(test)[:5], "out.html")  # loads libraries
     steps = {
         "fit": lambda: detector.fit(read(train)),
@@ -73,19 +63,54 @@ def features(write: Callable[[Path], tuple[str, str]], data: Path) -> dict:
         "load": lambda: hyperood.load("model"),
         "score": lambda: hyperood.score_file(detector, test, "out.csv"),
         "screen": lambda: detector.screen(read(test)),
+        "audit": lambda: hyperood.audit(train),
         "report": lambda: write_report(detector, read(test), "out.html"),
     }
-    if hasattr(detector, "explain"):
-        steps["explain"] = partial(detector.explain, read(test)[0])
+    steps["explain"] = partial(detector.explain, read(test)[0])
     commands = {
-        "fit": ["fit", train, "-o", "model", "--fast"],
-        "load": ["info", "model"],
+        "fit": ["fit", train, "-o", "model"],
         "score": ["score", "model", test, "-o", "out.csv"],
         "screen": ["screen", "model", test, "-o", "out.csv"],
-        "report": ["report", "model", test, "-o", "out.html"],
+        "audit": ["audit", train, "-o", "out.csv"],
     }
     calls = {name: partial(call, *arguments) for name, arguments in commands.items()}
     return {"python": once(steps), "command": once(calls)}
+
+
+def supervised(frame: pd.DataFrame, fit: Callable, use: Callable, *options: str) -> dict:
+    """Time `fit` on one half of a table, and `score` on the other."""
+    train, test = frame[::2], frame[1::2]
+    train.to_parquet("train.parquet", index=False)
+    test.to_parquet("test.parquet", index=False)
+    fitted = [fit(train[:200])]  # loads libraries
+    steps = {"fit": lambda: fitted.append(fit(train)), "score": lambda: use(fitted[-1], test)}
+    commands = {
+        "fit": partial(call, "fit", "train.parquet", "-o", "model", *options),
+        "score": partial(call, "score", "model", "test.parquet", "-o", "out.csv"),
+    }
+    return {"python": once(steps), "command": once(commands)}
+
+
+def errors(data: Path) -> dict:
+    frame = pd.read_csv(data / "moleculenet/lipo.csv")
+    frame["predicted"] = frame["exp"] + np.random.default_rng(0).normal(size=len(frame))
+    return supervised(
+        frame,
+        lambda rows: hyperood.ErrorModel().fit(rows["smiles"], rows["exp"], rows["predicted"]),
+        lambda model, rows: model.table(rows["smiles"], rows["predicted"]),
+        *("--value-column", "exp", "--prediction-column", "predicted"),
+    )
+
+
+def classes(data: Path) -> dict:
+    rng, labels = np.random.default_rng(0), np.arange(20_000) // 2 % 20
+    x = rng.normal(size=(20, 128))[labels] + 2 * rng.normal(size=(len(labels), 128))
+    return supervised(
+        pd.DataFrame(x.astype(np.float32)).add_prefix("x").assign(label=[f"c{n}" for n in labels]),
+        lambda rows: hyperood.EmbeddingDetector().fit(rows.iloc[:, :-1], rows["label"]),
+        lambda model, rows: model.assess(rows.iloc[:, :-1]),
+        *("--label-column", "label"),
+    )
 
 
 def nodes(count: int, data: Path) -> dict:
@@ -148,6 +173,8 @@ INPUTS: dict[str, tuple[str, Callable[[Path], dict]]] = {
     "molecules-large": ("10,000 molecules", partial(features, partial(molecules, 10_000))),
     **{name: (f"200 of {name}", partial(features, partial(graphs, name))) for name in GRAPH_SETS},
     "vectors": ("10,000 vectors of 128", partial(features, vectors)),
+    "classes": ("10,000 such vectors in 20 classes", classes),
+    "errors": ("2,100 molecules, `ErrorModel`", errors),
     "nodes-small": ("2,000 nodes", partial(nodes, 2000)),
     "nodes-large": ("20,000 nodes", partial(nodes, 20_000)),
 }

@@ -1,50 +1,48 @@
-"""The usual novelty check, as a process of its own: Morgan fingerprints and Tanimoto similarity.
+"""The usual novelty check, as a process of its own: FPSim2's nearest Morgan fingerprint.
 
-python -m benchmarks.scale_fingerprints TRAIN.csv INPUT.csv OUTPUT.csv PROCESSES
+python benchmarks/scale_fingerprints.py BANK.h5 INPUT.csv OUTPUT.csv
 
-With "-" for TRAIN.csv it only parses, which is the limit for anything that uses RDKit's molecules.
+With "-" for BANK.h5 it only parses, which is the limit for anything that uses RDKit's molecules.
 """
 
 import csv
 import sys
 from collections.abc import Iterator
-from multiprocessing import Pool
+from multiprocessing import get_context
 from pathlib import Path
 
-from rdkit import Chem, DataStructs
-from rdkit.Chem.rdFingerprintGenerator import GetMorganGenerator
+from FPSim2 import FPSim2Engine
+from FPSim2.io import create_db_file
+from rdkit import Chem
 
-fingerprint = GetMorganGenerator(radius=2, fpSize=2048).GetFingerprint
-known: list = []
+PROCESSES = 2
+engine = None
 
 
 def read_smiles(path: str | Path) -> Iterator[str]:
     """Yield the column `smiles` of a CSV file."""
     with Path(path).open(newline="") as stream:
-        yield from (row["smiles"] for row in csv.DictReader(stream))
+        yield from (row["smiles"].strip() for row in csv.DictReader(stream))
 
 
-def learn(train: str) -> None:
-    if train != "-":
-        known.extend(fingerprint(Chem.MolFromSmiles(smiles)) for smiles in read_smiles(train))
+def write_bank(source: Path, path: Path) -> None:
+    """Store fingerprints of radius 2 and 2,048 bits."""
+    molecules = [[smiles, row] for row, smiles in enumerate(read_smiles(source))]
+    create_db_file(molecules, str(path), "smiles", "Morgan", {"radius": 2, "fpSize": 2048})
 
 
-def novelty(smiles: str) -> float | None:
+def nearest(smiles: str) -> tuple:
     molecule = Chem.MolFromSmiles(smiles)
-    if molecule is None or not known:
-        return None
-    return 1 - max(DataStructs.BulkTanimotoSimilarity(fingerprint(molecule), known))
+    if molecule is None or engine is None:
+        return ()
+    return engine.top_k(molecule, k=1, threshold=0.0)[0].tolist()
 
 
-def main(train: str, source: str, output: str, processes: str) -> None:
-    with Path(output).open("w", newline="") as stream:
-        writer = csv.writer(stream)
-        if processes == "1":
-            learn(train)
-            writer.writerows(enumerate(map(novelty, read_smiles(source))))
-            return
-        with Pool(int(processes), learn, [train]) as pool:
-            writer.writerows(enumerate(pool.imap(novelty, read_smiles(source), 1024)))
+def main(bank: str, source: str, output: str) -> None:
+    global engine
+    engine = None if bank == "-" else FPSim2Engine(bank)
+    with Path(output).open("w", newline="") as stream, get_context("fork").Pool(PROCESSES) as pool:
+        csv.writer(stream).writerows(pool.imap(nearest, read_smiles(source), 100))
 
 
 if __name__ == "__main__":

@@ -1,12 +1,15 @@
 """Turn the stored results of `benchmarks.scale` into the manual's tables."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from benchmarks.scale_features import INPUTS
+from benchmarks.scale_inputs import BANKS
 from benchmarks.store import Results, Row
 from benchmarks.tables import table
 
-STEPS = ("fit", "score", "screen", "report", "explain", "save", "load", "nodes")
+STEPS = ("fit", "score", "screen", "audit", "report", "explain", "save", "load", "nodes")
+QUERIES = {"ZINC": 250_000, "MUV": 93_000}
 
 
 def write_tables(results: Results) -> None:
@@ -17,74 +20,70 @@ def write_tables(results: Results) -> None:
 
 
 def throughput(rows: dict[str, Row]) -> Iterator[str]:
-    names = {
-        "score-default": "`hyperood score`, default model",
-        "score-fast": "`hyperood score`, `--fast` model",
-        "fingerprints-1": "Morgan and Tanimoto, one process",
-        "fingerprints-2": "Morgan and Tanimoto, two processes",
-        "parser": "`Chem.MolFromSmiles` alone, two processes",
-    }
-    seconds = {piece: rows[piece]["seconds"] for piece in names}
-    yield "### Beside fingerprints"
-    yield table(
-        ["250,000 molecules", "Seconds", "A second", "Speed against one process", "Against two"],
-        [
-            [names[piece], f"{taken:.1f}", f"{250_000 / taken:,.0f}"]
-            + [f"{seconds[f'fingerprints-{count}'] / taken:.2f}×" for count in (1, 2)]
-            for piece, taken in seconds.items()
-        ],
+    def whole(peer: Row, count: int) -> float:
+        return peer["start"] + (peer["seconds"] - peer["start"]) * count / peer["rows"]
+
+    lines = []
+    for (name, count), bank in product(QUERIES.items(), BANKS):
+        ours, peer = rows[f"score-{name}-{bank}"]["seconds"], rows[f"peer-{name}-{bank}"]
+        theirs = whole(peer, count)
+        times = f"{ours:.1f}", f"{theirs:.1f}", f"{peer['rows']:,}", f"{theirs / ours:.1f}"
+        lines.append([f"{count:,} of {name}", f"{bank:,}", *times])
+    header = ["Molecules", "Bank", "`score`, s", "FPSim2, s", "FPSim2's rows", "Times as fast"]
+    yield "### Beside FPSim2"
+    yield table(header, lines)
+    yield (
+        f"`Chem.MolFromSmiles` alone takes {rows['parser']['seconds']:.1f} s for the ZINC "
+        "molecules, on two processes."
     )
 
 
 def growth(rows: dict[str, Row]) -> Iterator[str]:
-    def line(name: str, count: int, row: Row, tenth: Row | None = None) -> list[str]:
-        ratios = [
-            f"{row[key] / tenth[key]:.2f}×" if tenth else "" for key in ("seconds", "total_mb")
-        ]
-        return [name, f"{count:,}", f"{row['seconds']:.1f}", f"{row['total_mb']:,.0f}", *ratios]
-
-    lines = [
-        line("`fit` on lipo", 4200, rows["lipo"]),
-        line("`score` on bace", rows["lipo"]["rows"], rows["lipo"]["scoring"]),
-        line("`score`", 250_000, rows["score-default"]),
+    count, largest = QUERIES["ZINC"], BANKS[-1]
+    runs = [(f"`score`, bank of {bank:,}", count, f"score-ZINC-{bank}") for bank in BANKS]
+    runs += [
+        (f"`score`, bank of {largest:,}", count // 10, "score-tenth"),
+        ("`score`, model of lipo", 100_000, "score-100000"),
+        *(("`screen`, model of lipo", size, f"screen-{size}") for size in (10_000, 100_000)),
     ]
-    for name, piece, count in [
-        ("`score`, `--fast` model", "score-fast", 250_000),
-        ("`screen`", "screen", 10_000),
-        ("`fit`", "fit", 25_000),
-    ]:
-        lines.append(line(name, count, rows[piece]))
-        lines.append(line(name, 10 * count, rows[f"{piece}-10x"], rows[piece]))
+    for name, size, piece in ("on lipo", 4200, "fit-lipo"), ("on ZINC", 250_000, "fit-250000"):
+        runs.append((f"`fit` {name}", size, piece))
+        if before := rows.get(f"before-{piece}"):
+            runs.append((f"The same in {before['version']}", size, f"before-{piece}"))
     yield "### Time and memory"
-    header = ["Command", "Molecules", "Seconds", "Peak MB", "Time against a tenth", "Memory"]
-    yield table(header, lines)
+    yield table(
+        ["Command", "Molecules", "Seconds", "Summed RSS, MB", "PSS, MB"],
+        [
+            [name, f"{size:,}", f"{rows[piece]['seconds']:.1f}"]
+            + [f"{rows[piece][kind]:,.0f}" for kind in ("rss", "pss")]
+            for name, size, piece in runs
+        ],
+    )
 
 
 def start_up(rows: dict[str, Row]) -> Iterator[str]:
-    names = {
-        "torch": '`python -c "import torch"`',
-        "help": "`hyperood --help`",
-        "one": "`hyperood score`, one molecule",
-    }
+    names = {"torch": '`python -c "import torch"`', "help": "`hyperood --help`"}
+    names |= {str(bank): f"`score` on one molecule, bank of {bank:,}" for bank in BANKS}
     row = rows["start-up"]
-    yield "### Start-up"
+    sizes = {key: f"{mb:.1f}" for key, mb in row["mb"].items()}
+    yield "### Start-up and model size"
     yield table(
-        ["Median of three", "Seconds", "Against torch"],
+        ["Median of three", "Seconds", "Against torch", "Model, MB"],
         [
-            [name, f"{row[key]:.2f}", f"{row[key] / row['torch']:.2f}×"]
+            [name, f"{row[key]:.2f}", f"{row[key] / row['torch']:.2f}×", sizes.get(key, "")]
             for key, name in names.items()
         ],
     )
 
 
 def cluster(rows: dict[str, Row]) -> Iterator[str]:
-    per_core = 100_000 / rows["dask"]["seconds"] / 2
+    per_core = 50_000 / rows["dask"]["seconds"] / 2
     hours = 1e9 / per_core / 3600
-    gigabytes = rows["score-default"]["output_mb"] / 250_000 * 1e6
+    gigabytes = rows["score-100000"]["output_mb"] / 100_000 * 1e6
     same = {True: "the same file as", False: "a file that differs from that of"}
     yield "### A billion molecules"
     yield (
-        f"Two Dask workers scored 100,000 molecules with the default model at {per_core:,.0f} a "
+        f"Two Dask workers scored 50,000 molecules with the model of lipo at {per_core:,.0f} a "
         f"second each, start-up included. At that rate a billion take {hours:,.0f} core-hours, "
         f"which is {hours / 32:.1f} hours on 32 cores, and their CSV takes {gigabytes:,.0f} GB."
     )
@@ -102,8 +101,8 @@ def features(rows: dict[str, Row]) -> Iterator[str]:
 
     yield "### Each feature"
     yield (
-        "Seconds in Python / as a command, start-up included, with a `--fast` model fitted on as "
-        "many other items. `explain` is for one item, and `load`'s command is `info`."
+        "Seconds in Python / as a command, start-up included, with a model fitted on as "
+        "many other items. `explain` is for one item, and `audit` of the training set."
     )
     yield table(
         ["Input", *(f"`{step}`" for step in STEPS)],

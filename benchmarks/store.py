@@ -27,6 +27,7 @@ _LIBRARIES = {
     "rdkit": "rdkit",
     "grakel": "GraKeL",
     "dask": "dask",
+    "FPSim2": "FPSim2",
 }
 
 
