@@ -193,7 +193,7 @@ def test_an_edge_table_holds_a_graph_for_each_id(read, column):
         ("a.mtx", "%%MatrixMarket matrix coordinate real general\n2 3 1\n1 2 1\n", "square"),
         ("a.mtx", f"%%MatrixMarket matrix coordinate real general\n{10**9} {10**9} 0\n", "claims"),
         ("a.edges", "3 3\n0 1\n1 2\n2 0\n", "'3' and '3' could be a header"),
-        ("a.txt", "*Vertices 3\n1 2\n2 3\n3 1\n", "could be a header"),
+        ("a.txt", "*Vertices 3\n1 2\n2 3\n3 1\n", "Pajek is not a format"),
         ("a.edges", "al pp bo\nbo pp cy\n", "--format sif"),
         ("a.csv", "from,to,subject\n1,2,A\n1,3,B\n2,3,A\n3,4,B\n", "'subject' could say"),
         ("a.csv", "from,to,country\n1,2,A\n1,2,B\n2,3,A\n", "'country' could say"),
