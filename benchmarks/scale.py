@@ -68,7 +68,8 @@ def fingerprints(data: Path, bank: int) -> Path:
 def peer(name: str, bank: int | None, data: Path) -> dict:
     """Time FPSim2 on some rows and on one, to tell its start-up from its rate."""
     stored = fingerprints(data, bank) if bank else "-"
-    script, rows = [sys.executable, scale_fingerprints.__file__], PEER_ROWS.get(bank, QUERIES[name])
+    script = [sys.executable, "-P", scale_fingerprints.__file__]  # or our `tables` hides PyTables
+    rows = PEER_ROWS.get(bank, QUERIES[name])
     start = measure(*script, stored, queries(data, name, 1), "out.csv")["seconds"]
     found = measure(*script, stored, queries(data, name, rows), "out.csv")
     return found | {"start": start, "rows": rows}

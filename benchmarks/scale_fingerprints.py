@@ -1,6 +1,6 @@
 """The usual novelty check, as a process of its own: FPSim2's nearest Morgan fingerprint.
 
-python benchmarks/scale_fingerprints.py BANK.h5 INPUT.csv OUTPUT.csv
+python -P benchmarks/scale_fingerprints.py BANK.h5 INPUT.csv OUTPUT.csv
 
 With "-" for BANK.h5 it only parses, which is the limit for anything that uses RDKit's molecules.
 """

@@ -167,7 +167,7 @@ def test_demo(command, monkeypatch):
     result = command("demo", "--fast")
     assert (result.status, result.err) == (0, [])
     assert "AUC" in result.out and "false-alarm rate" in result.out
-    assert "NCI-" in Path("hyperood-demo.html").read_text("utf-8")
+    assert "40 molecules" in Path("hyperood-demo.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
