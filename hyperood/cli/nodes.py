@@ -93,14 +93,12 @@ def nodes(
             scores = detector.decision_function(data)
             p_values = detector.p_values(data) if calibrated else np.full(len(scores), np.nan)
             flags, rate = detector.flag(p_values, alpha), f"alpha {alpha:g}"
+            if isinstance(detector, NodeDetector):
+                flags &= ~detector.known(data)
         elif isinstance(detector, NodeDetector):
             found = detector.screen(data, fdr)
-            scores, p_values, flags, rate = (
-                found.scores,
-                found.p_values,
-                found.flagged,
-                f"fdr {fdr:g}",
-            )
+            scores, p_values, flags = found.scores, found.p_values, found.flagged
+            rate = f"fdr {fdr:g}"
         else:
             raise ValueError(f"{model} is an LMN model, which cannot screen; leave out --fdr.")
         chances = detector.class_proba(data)

@@ -81,6 +81,24 @@ class NodeDetector(OpenSetDetector):
         self.device = device
         self.random_state = random_state
 
+    def predict(self, data: Any, alpha: float = 0.05) -> NDArray[np.int64]:
+        """Flag each node alone, so that about `alpha` of the unlabelled familiar ones get a flag.
+
+        Args:
+            data: A graph of N nodes.
+            alpha: The false-alarm rate.
+
+        Returns:
+            (N,) 1 for OOD, and 0 otherwise. A node that is `known` is never flagged.
+        """
+        return super().predict(data, alpha) * ~self.known(data)
+
+    @usual_modes()
+    def known(self, data: Any) -> NDArray[np.bool_]:
+        """Return (N,) which nodes of `data` were labelled in `fit`; in another graph, none."""
+        graph = self._graph(data)
+        return np.zeros(len(graph), bool) if self._is_new(graph) else self.labelled_.copy()
+
     @usual_modes()
     def screen(self, data: Any, fdr: float = 0.1) -> Screening:
         """Judge the unlabelled nodes together, so that on average at most `fdr` of flags are false.

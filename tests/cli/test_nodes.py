@@ -46,6 +46,13 @@ def test_it_names_known_nodes_and_flags_the_others(capsys, rate):
     assert [bool(row["group"]) for row in rows] == flags.tolist()
 
 
+def test_a_labelled_node_is_never_flagged(capsys):
+    rows = table(capsys, *FIT, "--alpha", "0.5")[0]
+    labelled = [row for node, row in enumerate(rows) if KINDS[node] < 2 and node % 4]
+    assert min(float(row["p_value"]) for row in labelled) < 0.5
+    assert {(row["ood"], row["group"]) for row in labelled} == {("0", "")}
+
+
 def test_edges_of_weight_zero_change_nothing_and_a_model_remembers_their_column(capsys):
     plain, real = table(capsys, *FIT)[0], zip(NAMES, NAMES[3:], [2] * SIZE, strict=False)
     idle = zip(NAMES, NAMES[1:], [0] * SIZE, strict=False)

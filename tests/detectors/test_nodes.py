@@ -50,6 +50,14 @@ def test_it_finds_new_classes_and_names_the_known_ones(fitted):
     assert_array_equal(classes == -1, flags == 1)
 
 
+def test_a_labelled_node_is_never_flagged_in_its_own_graph():
+    detector, other = NodeDetector().fit(DATA), changed(x=DATA.x.roll(1, 0))
+    low = detector.p_values(DATA) <= 0.2
+    assert low[LABELLED].any()
+    assert_array_equal(detector.predict(DATA, 0.2), low & ~LABELLED)
+    assert_array_equal(detector.predict(other, 0.2), detector.p_values(other) <= 0.2)
+
+
 def test_labels_outside_the_masks_change_nothing(fitted):
     y = torch.where(torch.from_numpy(LABELLED), DATA.y, 1000 - DATA.y.roll(1))
     state = torch.get_rng_state()
