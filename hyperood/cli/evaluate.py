@@ -68,9 +68,15 @@ def evaluate(
             raise ValueError(f"No record of {path} is readable (row 1: {reason}).")
         if failed := int((~readable).sum()):
             warnings.warn(f"Left out {counted(failed, 'unreadable row')} of {path}.", stacklevel=2)
-        baselines.append(naive[readable])
         with progress("Scoring"):
             found.append(detector.assess(items[readable]))
+        baselines.append(naive[readable])
+        if known := int(found[-1].known.sum()):
+            warnings.warn(
+                f"{path} has {counted(known, 'row')} from the training set, which no model flags. "
+                "Remove them, or the figures will not hold for new items.",
+                stacklevel=2,
+            )
     rows: dict[str, list] = {
         "hyperood": [part.scores for part in found],
         detector.baseline_name: baselines,

@@ -161,6 +161,12 @@ def test_evaluate_and_info(command):
     assert "training items 300" in " ".join(command("info", "model").out.split())
 
 
+def test_evaluate_warns_of_training_items(command):
+    assert not command("evaluate", "model", "familiar.smi", "novel.smi").err
+    (warning,) = command("evaluate", "model", "train.smi", "novel.smi").err
+    assert "train.smi has 300 rows from the training set" in warning
+
+
 def test_demo(command, monkeypatch):
     monkeypatch.setattr(demo, "TRAIN", 200)
     monkeypatch.setattr(demo, "TEST", 20)
