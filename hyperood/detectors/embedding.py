@@ -25,6 +25,7 @@ from hyperood.detectors.vectors import (
     finite_rows,
     holds_views,
     joined,
+    one_row,
     read_items,
     refitted,
     stacked,
@@ -209,7 +210,7 @@ class EmbeddingDetector(ItemDetector):
     @usual_modes()
     def explain(self, item: Any, n_neighbors: int = 3) -> VectorExplanation:
         """Say in which columns one vector differs most from its nearest training vector."""
-        vector = self._read(item if np.ndim(item) != 1 else [item], "raise").data
+        vector = self._read(one_row(item), "raise").data
         if isinstance(vector, dict) or vector.shape[0] != 1:
             raise ValueError("explain takes one raw vector.")
         verdict = self.assess(vector)

@@ -52,9 +52,11 @@ class VectorSchema:
     def conform(self, vectors: Vectors, columns: Sequence[str] | None) -> Vectors:
         """Return (n, d) vectors in the model's form, with named columns in the model's order."""
         if vectors.shape[1] != self.width:
+            odd = sorted(set(columns) ^ set(self.columns)) if columns and self.columns else []
             raise ValueError(
                 f"X has {vectors.shape[1]} features, but EmbeddingDetector is expecting "
                 f"{self.width} features as input."
+                + (f" Only one of the two has the columns {odd[:10]}." if odd else "")
             )
         vectors = self.aligned(vectors, columns)
         if not self.sparse:
@@ -97,8 +99,9 @@ def as_vectors(X: Any) -> Vectors:
     if (pandas := sys.modules.get("pandas")) and isinstance(X, pandas.Series | pandas.DataFrame):
         if X.ndim == 1:
             X = X.tolist()
-        elif (X.dtypes == "object").any():
-            X = X.astype(object).where(X.notna(), np.nan)
+        else:
+            _require_numbers(X)
+            X = X.astype(object).where(X.notna(), np.nan) if (X.dtypes == "object").any() else X
     if isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 1:
         X = X.tolist()
     if isinstance(X, list | tuple):
@@ -113,6 +116,25 @@ def as_vectors(X: Any) -> Vectors:
         ensure_min_samples=0,
     )
     return csr_array(vectors) if issparse(vectors) else vectors
+
+
+def _require_numbers(frame: Any) -> None:
+    """Name the first column of a data frame that holds text or lists."""
+    for name, column in frame.select_dtypes(exclude=["number", "bool"]).items():
+        try:
+            column.dropna().astype(float)
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"The column {name!r} does not hold one number a row. Drop it, or encode it; if it "
+                f"holds the vectors, pass table[{name!r}] alone."
+            ) from None
+
+
+def one_row(item: Any) -> Any:
+    """Return one vector as a table of one row. A data frame's row keeps its column names."""
+    if np.ndim(item) != 1:
+        return item
+    return item.to_frame().T if hasattr(item, "to_frame") else [item]
 
 
 def _filled(rows: Sequence) -> Sequence:

@@ -196,9 +196,7 @@ class Profile:
         words = [row[column] for column in self.numbers if has_word(column)]
         if words:
             return not all(map(_NO_RESULT.fullmatch, words))
-        return any(
-            has_word(column) and is_above_codes(column) for column in self.words
-        )
+        return any(has_word(column) and is_above_codes(column) for column in self.words)
 
     def _is_title(self, row: list[str]) -> bool:
         if self.is_comment(row) or row[0].startswith("sep="):

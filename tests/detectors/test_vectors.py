@@ -293,3 +293,20 @@ def test_slight_noise_in_a_dead_coordinate_of_an_embedding_is_not_flagged():
     train, new = (normal(150, 70, seed) * (np.arange(70) > 2) / 8 for seed in (0, 1))
     noisy = new + normal(150, 70, 2) / 1000
     assert EmbeddingDetector().fit(train).predict(noisy).mean() < 0.15
+
+
+def test_explain_reads_a_row_of_a_table_by_its_names():
+    table = pd.DataFrame(normal(100, 3) + 10 * np.arange(3), columns=["a", "b", "c"])
+    detector, row = EmbeddingDetector().fit(table), pd.Series({"c": 20, "a": 0, "b": 15})
+    found = detector.explain(row)
+    assert found.score == detector.explain([0, 15, 20]).score
+    assert found.differences[0][:2] == ("b", 15)
+
+
+def test_a_table_is_refused_by_the_column_that_is_wrong():
+    table = pd.DataFrame(normal(30, 2), columns=["a", "b"])
+    for values in ("text", list(normal(30, 4))):
+        with pytest.raises(ValueError, match="column 'c' does not hold one number"):
+            EmbeddingDetector().fit(table.assign(c=values))
+    with pytest.raises(ValueError, match=r"has the columns \['label'\]"):
+        EmbeddingDetector().fit(table).predict(table.assign(label=1))
