@@ -23,8 +23,8 @@ class CountsEncoder(GraphEncoder):
     """Counts the neighbourhoods of each radius, with node and edge labels, weighted by rarity.
 
     Attributes that were only ever 0 or 1 in training, such as one-hot labels, count as labels.
-    Under 200 molecules do not show which sizes are usual, so up to three quarters of the score then
-    comes from the angle to the nearest ones, and not from the distance.
+    Under 200 molecules do not show which sizes are usual, so the score then shifts from the distance
+    to the nearest ones to the angle: with n molecules, the distance's share is (n / 200)³.
 
     Args:
         depth: The largest radius.
@@ -100,4 +100,4 @@ class CountsEncoder(GraphEncoder):
 
 
 def _angle_share(graphs: Graphs, count: int) -> float:
-    return 0.75 * (1 - trust(count)) if graphs.smiles[0] else 0.0
+    return 1 - trust(count) if graphs.smiles[0] else 0.0
