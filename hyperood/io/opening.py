@@ -31,6 +31,8 @@ from hyperood.io.sources import PathLike, Skips, Source, visible_files
 Paths = PathLike | Sequence[PathLike]
 
 _NOTES = re.compile(r"(?:readme|licen[cs]e|copying)(?:[\W_].*)?", re.IGNORECASE)
+_RECORD_BYTES = 100  # that a record takes in memory, however short its line
+_SHORT_LINE = 16  # longer ones are bounded well enough by their bytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +135,7 @@ class Input:
             step = size or len(whole)
             yield from (whole[start : start + step] for start in range(0, len(whole), step))
             return
-        held = size is None or self.schema.kind != MOLECULES
+        held = size is None and self.schema.kind == MOLECULES
         entries, row = chain.from_iterable(self._entries(file, held) for file in self._files), 1
         while chunk := list(islice(entries, size)):
             items, ids, kept = zip(*chunk, strict=True)
@@ -224,10 +226,12 @@ class Input:
 
     def _entries(self, file: _File, held: bool) -> Iterator[Entry]:
         source, folder, contents = file
-        source.held = held
         if folder is None and len(self._paths) == 1:
-            return contents.records  # type: ignore[union-attr, return-value]
-        return self._named_entries(source, folder, contents)
+            entries: Iterator[Entry] = contents.records  # type: ignore[union-attr, assignment]
+        else:
+            entries = self._named_entries(source, folder, contents)
+        bounded = held and isinstance(contents, Contents) and source.packed_size()
+        return _with_few_copies(source, entries) if bounded else entries
 
     def _named_entries(
         self, source: Source, folder: str | None, contents: Contents | ValueError | OSError
@@ -259,6 +263,17 @@ def path_list(path: Paths) -> list[PathLike]:
     if not paths:
         raise ValueError("there is no file to read")
     return paths
+
+
+def _with_few_copies(source: Source, entries: Iterator[Entry]) -> Iterator[Entry]:
+    """Stop a small compressed file from filling the memory with copies of very short SMILES."""
+    packed, copies, seen = source.packed_size(), 0, set()
+    for entry in entries:
+        if isinstance(item := entry[0], str) and len(item) < _SHORT_LINE:
+            if item in seen:
+                source.check_expansion(packed, (copies := copies + 1) * _RECORD_BYTES)
+            seen.add(item)
+        yield entry
 
 
 def _natural_order(name: str) -> list:

@@ -22,8 +22,6 @@ MAX_WHOLE_BYTES = 500_000_000
 # Real data shrinks some ten times. A file that shrinks far more can fill any memory.
 MAX_EXPANSION = 400
 FREE_BYTES = 64_000_000
-# A record takes far more memory than its text, so a short line counts as this many bytes.
-LINE_BYTES = 100
 _BLOCK = 1 << 16
 _PEEK_CHARACTERS = 2_000_000
 _DECOMPRESSORS: dict[str, Callable] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -62,7 +60,6 @@ class Source:
         suffix: The suffix before that of compression, in lower case and without its dot.
         format: The name of its format, once `formats.identify` has found it.
         lines: The text, as lines that end in a line feed.
-        held: Whether each line may become a record that stays in memory.
         skips: Where the lines that are no record and no header are counted.
     """
 
@@ -76,7 +73,7 @@ class Source:
         self._decompress = _DECOMPRESSORS.get(name.suffix.lower())
         name = PurePath(name.stem) if self._decompress else name
         self.stem, self.suffix = name.stem, name.suffix.lower()[1:]
-        self.format, self.held = "", True
+        self.format = ""
         self.skips = Skips() if skips is None else skips
         self.lines: Iterator[str] = chain.from_iterable(self._blocks())
 
@@ -149,7 +146,7 @@ class Source:
             sum(member.file_size for member in members),
         )
 
-    def _packed_size(self) -> int:
+    def packed_size(self) -> int:
         """Return the size of a compressed file, and 0 for any other."""
         if isinstance(self.path, zipfile.Path):
             return self.path.root.getinfo(self.path.at).compress_size
@@ -176,15 +173,13 @@ class Source:
         with self.open() as stream:
             wide = stream.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
             text = io.TextIOWrapper(stream, "utf-16" if wide else "utf-8-sig", "backslashreplace")
-            count, packed = 0, self._packed_size()
+            count = 0
             try:
                 while block := text.read(_BLOCK):
                     lines = io.StringIO(block + text.readline(MAX_LINE_LENGTH + 1)).readlines()
                     if not count and "\0" in lines[0]:
                         raise self.error("this is not text in UTF-8, or in UTF-16 with a BOM", 1)
                     count += len(lines)
-                    if packed and self.held:
-                        self.check_expansion(packed, count * LINE_BYTES)
                     if len(lines[-1]) > MAX_LINE_LENGTH:
                         yield lines[:-1]
                         raise self.error(f"over the limit of {MAX_LINE_LENGTH:,} characters", count)

@@ -244,6 +244,16 @@ def test_a_zipped_data_set(tmp_path):
     assert edges(zipped) == edges(pack(read_graphs(folder)))
 
 
+def test_graphs_may_compress_to_a_fraction_of_a_byte_a_line(tmp_path, monkeypatch):
+    monkeypatch.setattr("hyperood.io.sources.FREE_BYTES", 100_000)
+    ones = "1\n" * 5000
+    write_tu(tmp_path / "SET", graph_indicator=ones, node_labels=ones, node_attributes=ones)
+    zipped = shutil.make_archive(tmp_path / "zipped", "zip", tmp_path / "SET")
+    assert pack(read_graphs(zipped)).sizes.tolist() == [5000]
+    (tmp_path / "a.edges.gz").write_bytes(gzip.compress(b"0 1\n" * 2500 + b"1 2\n" * 2500))
+    assert pack(read_graphs(tmp_path / "a.edges.gz")).sizes.tolist() == [3]
+
+
 def test_options_settle_a_column_that_could_be_the_graph_id(read):
     text = "source,target,who\n1,2,A\n1,2,B\n2,3,A\n"
     assert pack(read("a.csv", text, id_column="who")).sizes.tolist() == [3, 2]

@@ -6,6 +6,7 @@ import lzma
 import subprocess
 import sys
 import zipfile
+from itertools import product
 
 import numpy as np
 import openpyxl
@@ -347,6 +348,20 @@ def test_a_small_file_cannot_expand_without_bound(read, monkeypatch, name):
     text = (b"C" * 200_000 + b"\n") * 100
     with pytest.raises(ValueError, match="expands to over 400 times"):
         read(name, gzip.compress(text) if name.endswith("gz") else zipped({"a.smi": text}))
+
+
+def test_copies_of_a_short_line_cannot_fill_the_memory(read, monkeypatch, tmp_path):
+    monkeypatch.setattr("hyperood.io.sources.FREE_BYTES", 100_000)
+    with pytest.raises(ValueError, match="expands to over 400 times"):
+        read("a.smi.gz", gzip.compress(b"CCO\nCCN\n" * 5000))
+    assert sum(map(len, read_chunks(tmp_path / "a.smi.gz"))) == 10_000
+
+
+def test_a_library_may_compress_well(read, monkeypatch):
+    monkeypatch.setattr("hyperood.io.sources.FREE_BYTES", 400_000)
+    lines = ["".join(atoms) + "\n" for atoms in product("CN", repeat=13)]
+    assert len(read("a.smi.xz", lzma.compress("".join(lines).encode()))) == len(lines)
+    assert len(read("a.sdf.xz", lzma.compress(sdf().encode() * 100))) == 300
 
 
 def test_several_files_are_read_in_order(tmp_path):
