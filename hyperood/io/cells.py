@@ -136,43 +136,46 @@ def _delimited_rows(source: Source, delimiter: str, width: int) -> Iterator[Row]
     returned: deque[str] = deque()
     lines, number = source.lines, 1
 
-    def feed() -> Iterator[str]:
-        while returned:
-            taken.append(returned.popleft())
-            yield taken[-1]
-        for line in lines:
-            taken.append(line)
-            yield line
-            if len(taken) > _MAX_CELL_LINES:
-                return
+    def take() -> str:
+        line = returned.popleft() if returned else next(lines, None)
+        if line is None:
+            raise _csv.Error
+        taken.append(line)
+        if len(taken) > _MAX_CELL_LINES:
+            raise _csv.Error
+        return line
 
-    while True:
-        try:
-            for cells in _csv.reader(
-                feed(), delimiter=delimiter, skipinitialspace=True, strict=True
-            ):
-                doubtful = len(taken) > 1 or len(cells) < width
-                if (stray := doubtful and _swallows(taken, delimiter, width)) is None:
-                    raise source.error(
-                        "a quotation mark may open a cell of several lines, or be a stray one that "
-                        "swallows rows; remove it, or the cell's line breaks",
-                        number,
-                    )
-                if stray:
-                    break
+    reader = _csv.reader(iter(take, None), delimiter=delimiter, skipinitialspace=True, strict=True)
+    for line in lines:
+        if '"' not in line:
+            line = line.rstrip("\n")
+            cells = line.split(delimiter)
+            if " " in line or not line.isprintable():  # else there is nothing to strip
                 cells = list(map(str.strip, cells))
-                # In a single column an empty cell is written as "", and is a record.
-                yield number, cells if any(cells) or (width == 1 and '"' in taken[0]) else []
-                number += len(taken)
-                taken.clear()
-            else:
-                return
-        except _csv.Error:
-            pass
-        yield number, _literal_cells(taken[0], delimiter, width)
-        number += 1
-        returned.extendleft(reversed(taken[1:]))
-        taken.clear()
+            yield number, cells if cells[0] or any(cells) else []
+            number += 1
+            continue
+        returned.append(line)
+        while returned:
+            try:
+                cells = list(map(str.strip, next(reader)))
+                doubtful = len(taken) > 1 or 0 < len(cells) < width
+                stray = doubtful and _swallows(taken, delimiter, width)
+            except _csv.Error:
+                stray = True
+            if stray is None:
+                raise source.error(
+                    "a quotation mark may open a cell of several lines, or be a stray one that "
+                    "swallows rows; remove it, or the cell's line breaks",
+                    number,
+                )
+            if stray:
+                cells = _literal_cells(taken[0], delimiter, width)
+                returned.extendleft(reversed(taken[1:]))
+            # In a single column an empty cell is written as "", and is a record.
+            yield number, cells if any(cells) or (width == 1 and '"' in taken[0]) else []
+            number += 1 if stray else len(taken)
+            taken.clear()
 
 
 def _swallows(lines: list[str], delimiter: str, width: int) -> bool | None:

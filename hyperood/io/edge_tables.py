@@ -3,12 +3,13 @@
 import re
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from decimal import Decimal
 from itertools import count, groupby
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hyperood.data.assembly import RawGraphs
 from hyperood.data.edges import WEIGHT
@@ -16,7 +17,7 @@ from hyperood.data.networks import category
 from hyperood.io.cells import Row
 from hyperood.io.columns import is_edge_value, table_schema
 from hyperood.io.names import id_fields
-from hyperood.io.numbers import lone_number
+from hyperood.io.numbers import NumberReader
 from hyperood.io.schema import GRAPHS, Choices, Contents, Entry, Schema
 from hyperood.io.sources import Source
 from hyperood.io.tables import Table
@@ -56,6 +57,8 @@ def edge_table_graphs(table: Table, ends: tuple[int, int], choices: Choices) -> 
     def entries() -> Iterator[Entry]:
         graphs: dict[str, _EdgeList] = {}
         name, current, (start, end) = table.source.stem, None, ends
+        texts: dict[int, list[str]] = {column: [] for column, _ in measures}
+        lines: list[int] = []
         for line, cells in rows:
             name = name if ids is None else cells[ids]
             first, second = cells[start] or cells[end], cells[end] or cells[start]
@@ -67,7 +70,13 @@ def edge_table_graphs(table: Table, ends: tuple[int, int], choices: Choices) -> 
                 nodes, kinds, triples = graph.nodes, graph.labels, graph.triples
             triples += nodes[first], nodes[second], kinds["" if labels is None else cells[labels]]
             if measures:
-                graph.values += [_edge_value(table, line, cells, *named) for named in measures]
+                graph.rows.append(len(lines))
+                lines.append(line)
+                for column in texts:
+                    texts[column].append(cells[column])
+        reader = NumberReader()
+        values = {key: _edge_values(table, reader, texts[c], lines, c, key) for c, key in measures}
+        reader.finish()
         doubts = (_doubt(graph.nodes, "nodes") for graph in graphs.values())
         if doubt := _doubt(graphs, "graphs") or next(filter(None, doubts), ""):
             warnings.warn(f"{table.source.name}: {doubt}.", stacklevel=2)
@@ -76,7 +85,7 @@ def edge_table_graphs(table: Table, ends: tuple[int, int], choices: Choices) -> 
                 graph.refuse_comments(table.source)
             if table.names is None:
                 refuse_header(table, list(graph.nodes), graph.triples[::3], graph.triples[1::3])
-            yield Entry(graph.raw([key for _, key in measures]), name, graph.kept)
+            yield Entry(graph.raw(values), name, graph.kept)
 
     used = [*ends, *([] if labels is None else [labels]), *(column for column, _ in measures)]
     return Contents(table_schema(table, choices, GRAPHS, used, ids), entries())
@@ -143,7 +152,7 @@ def sif_graph(source: Source, choices: Choices) -> Contents:
         else:
             for partner in cells[2:] or cells:
                 graph.triples += nodes[cells[0]], nodes[partner], graph.labels["".join(cells[1:2])]
-    entries = [Entry(graph.raw(), source.stem)] if graph.nodes else []
+    entries = [Entry(graph.raw({}), source.stem)] if graph.nodes else []
     return Contents(Schema(GRAPHS), iter(entries))
 
 
@@ -242,20 +251,25 @@ def _measures(table: Table, choices: Choices, taken: set[int | None]) -> list[tu
     return sorted(found.items())
 
 
-def _edge_value(table: Table, line: int, cells: list[str], column: int, name: str) -> float:
-    """Read one weight or feature. NetworkX writes a weight as {'weight': 2}."""
-    cell = cells[column]
-    if cell.startswith("{"):
-        cell = match[1] if (match := _WEIGHT_ENTRY.search(cell)) else ""
-    if is_missing(cell):
-        return 1 if name == WEIGHT else np.nan
-    if not np.isfinite(value := lone_number(cell)):
-        raise table.source.error(
-            f"{cell[:60]!r} under {table.label(column)} is not a finite number with one clear "
-            "reading; write it as 1234.5, or leave the column out with --ignore-columns",
-            line,
+def _edge_values(
+    table: Table, reader: NumberReader, cells: list[str], lines: list[int], column: int, name: str
+) -> NDArray[np.float64]:
+    """Read a column of weights or of another feature. NetworkX writes a weight as {'weight': 2}."""
+
+    def blame(row: int) -> ValueError:
+        return table.source.error(
+            f"{cells[row][:60]!r} under {table.label(column)} is not a finite number with one "
+            "clear reading; write it as 1234.5, or leave the column out with --ignore-columns",
+            lines[row],
         )
-    return value
+
+    if "{" in "".join(cells):
+        cells = ["".join(_WEIGHT_ENTRY.findall(c)[:1]) if c[:1] == "{" else c for c in cells]
+    marks = {cell for cell in set(cells) if not cell[-1:].isdigit() and is_missing(cell)}
+    if not marks:
+        return reader.read(cells, blame)
+    values = reader.read(["0" if cell in marks else cell for cell in cells], blame)
+    return np.where([cell in marks for cell in cells], 1 if name == WEIGHT else np.nan, values)
 
 
 def _doubt(names: Collection[str], kind: str) -> str:
@@ -276,7 +290,7 @@ class _EdgeList:
         self.nodes: dict[str, int] = defaultdict(count().__next__)  # numbered on first mention
         self.labels: dict[str, int] = defaultdict(count().__next__)
         self.triples: list[int] = []
-        self.values: list[float] = []
+        self.rows: list[int] = []  # in the table, where that has real values
 
     def refuse_comments(self, source: Source) -> None:
         """Refuse a node such as #alice if its line may as well be a comment."""
@@ -296,7 +310,7 @@ class _EdgeList:
                     "mark, or separate the nodes with commas"
                 )
 
-    def raw(self, features: Sequence[str] = ()) -> RawGraphs:
+    def raw(self, features: Mapping[str, NDArray]) -> RawGraphs:
         """Numbered nodes come in ascending order, and others in order of first mention."""
         triples = np.array(self.triples, np.int64).reshape(-1, 3)
         positions = np.arange(len(self.nodes))
@@ -307,7 +321,6 @@ class _EdgeList:
             positions = np.array([ranks[number] for number in numbers])
         codes = [category(label or 0) for label in self.labels]
         none = np.empty((positions.max() + 1, 0), np.int64)
-        values = np.array(self.values).reshape(len(triples), len(features))
-        named = {name: values[:, [column]] for column, name in enumerate(features)}
+        named = {name: values[self.rows, None] for name, values in features.items()}
         edges, labels = positions[triples[:, :2]], np.array(codes)[triples[:, 2]]
         return RawGraphs.one(edges, labels, none, none, named)

@@ -54,7 +54,7 @@ def parse_graphml(content: bytes) -> list:
     import networkx as nx
 
     content = re.sub(rb"<graphml\s*>", f'<graphml xmlns="{_GRAPHML}">'.encode(), content.lstrip())
-    reader = nx.GraphMLReader()
+    reader = nx.GraphMLReader(force_multigraph=True)  # which saves it a copy of each graph
     # graph-tool has types of its own, such as vector_float.
     reader.python_type = defaultdict(lambda: _vector, reader.python_type)
     graphs = list(reader(path=io.BytesIO(content)))

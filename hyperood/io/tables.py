@@ -19,6 +19,7 @@ from hyperood.io.values import filled_length, is_missing, is_number, mostly_numb
 SAMPLE_ROWS = 100
 _SAMPLE_CHARACTERS = 8_000_000
 _MARKS = "#%`"  # that may start a comment
+_BLOCK_ROWS = 256  # few enough to be freed before the garbage collector looks at them
 _BLOCK_CELLS = 200_000
 
 
@@ -173,7 +174,8 @@ class Table:
             return found
         texts: list[list[str]] = [[] for _ in text]
         blocks, reader = [np.empty((0, len(numbers)))], NumberReader()
-        while block := list(islice(self.rows, _BLOCK_CELLS // self.width + 1)):
+        size = min(_BLOCK_ROWS, _BLOCK_CELLS // self.width + 1)
+        while block := list(islice(self.rows, size)):
             for line, cells in block:
                 if len(cells) > self.width and (problem := self.overflow(cells)):
                     raise self.source.error(problem, line)

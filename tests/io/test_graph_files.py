@@ -308,6 +308,10 @@ def test_real_values_of_edges(read, tmp_path):
     assert list(features) == ["length"]
     with pytest.raises(ValueError, match="line 3: '1,234' under 'weight'"):
         read("a.csv", "source;target;weight\n0;1;2\n1;2;1,234\n")
+    records = read("a.csv", "graph;u;v;weight\na;0;1;2,5\nb;0;1;1,234\na;1;2;NA\n")
+    assert pack(records).edge_features["weight"][:, 0] == pytest.approx(
+        [2.5, 2.5, 1, 1, 1.234, 1.234]
+    )
     folder = write_tu(tmp_path / "tu", edge_attributes="0.5\n0.5\n2\n3\n9\n")
     (values,) = pack(read_graphs(folder)).edge_features.values()
     assert values[:, 0].tolist() == [0.5, 0.5, 2, 2, 3, 3]
