@@ -24,11 +24,6 @@ def check_device(device: str) -> None:
         ) from None
 
 
-def load_model(path: Path, device: str = "cpu") -> "ItemDetector":
-    """Load a detector of graphs, molecules or embeddings, also from a model of errors."""
-    return load_with_detector(path, device)[1]
-
-
 def load_with_detector(path: Path, device: str = "cpu") -> tuple[Any, "ItemDetector"]:
     """Return what a file holds and its detector, which differ only for an `ErrorModel`."""
     from hyperood.detectors.items import ItemDetector

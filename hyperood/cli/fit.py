@@ -81,6 +81,7 @@ def fit(
     import numpy as np
 
     from hyperood.batch.feeding import parse_whole
+    from hyperood.batch.screening import require_readable
     from hyperood.detectors.embedding import EmbeddingDetector
     from hyperood.detectors.errors import ErrorModel
     from hyperood.detectors.labels import class_numbers
@@ -129,6 +130,7 @@ def fit(
         with progress("Reading") as update:
             records = parse_whole(detector, source.records(), workers=workers, progress=update)
         count = len(records)
+        require_readable(records)
         _warn_of_unreadable(records)
         with progress("Fitting") as update:
             model = learn(
@@ -162,8 +164,6 @@ def graph_detector(fast: bool, network: bool, **settings: Any) -> "GraphDetector
 def _warn_of_unreadable(records: "Records", most: int = 30) -> None:
     failed = records.errors != ""
     rows, reasons = records.rows[failed], records.errors[failed]
-    if failed.all():
-        raise ValueError(f"No record is readable (row 1: {reasons[0]}).")
     if len(rows):
         more = f" and {len(rows) - most:,} more" if len(rows) > most else ""
         warnings.warn(

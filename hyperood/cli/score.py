@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from hyperood.cli import errors, options
-from hyperood.cli.files import load_model, load_with_detector, read_all, reading_options
+from hyperood.cli.files import load_with_detector, read_all, reading_options
 from hyperood.cli.terminal import counted, progress, say
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ def screen(
     assert fdr is not None
     check_output(output, model, *inputs)
     check_table(output)
-    detector = load_model(model, device)
+    _, detector = load_with_detector(model, device)
     reading = reading_options(structure_column, id_column, ignore_columns, format, keep_columns)
     pool = read_all(detector, inputs, workers, reading)
     check_table(output, len(pool))

@@ -18,7 +18,7 @@ class _Run(NamedTuple):
     centers: Tensor
     labels: Tensor
     inertia: float
-    pulls: Tensor
+    center_weights: Tensor
     iterations: int
 
 
@@ -109,14 +109,13 @@ class KMeans(ClusterMixin, BaseEstimator):
         centers = self._checked_centers(self.cluster_centers_, x)
         split = Partition(x, weights, self.manifold)
         split.assign(centers)
-        joined = Partition(
-            torch.cat([centers, x]), torch.cat([self._pulls.to(weights), weights]), self.manifold
-        )
+        weights = torch.cat([self._center_weights.to(weights), weights])
+        joined = Partition(torch.cat([centers, x]), weights, self.manifold)
         joined.labels = torch.cat([torch.arange(len(centers), device=x.device), split.labels])
         centers = joined.midpoints(centers)
         split.assign(centers)
-        _, pulls = joined.summary(centers)
-        self._store(_Run(centers, split.labels, split.objective(centers), pulls, self.n_iter_ + 1))
+        inertia, center_weights = split.objective(centers), joined.summary(centers)[1]
+        self._store(_Run(centers, split.labels, inertia, center_weights, self.n_iter_ + 1))
         return self
 
     @torch.no_grad()
@@ -157,7 +156,7 @@ class KMeans(ClusterMixin, BaseEstimator):
 
     def _store(self, run: _Run) -> None:
         self.cluster_centers_ = ManifoldParameter(run.centers, manifold=self.manifold)
-        self.labels_, self._pulls = run.labels, run.pulls
+        self.labels_, self._center_weights = run.labels, run.center_weights
         self.inertia_, self.n_iter_ = run.inertia, run.iterations
 
 

@@ -60,13 +60,13 @@ class Partition:
     def summary(self, centers: Tensor) -> tuple[float, Tensor]:
         """The exact objective, and the weight with which each midpoint replaces its points.
 
-        In a later midpoint, a centre of weight Σ w cosh(√c d) pulls exactly as they would.
+        In a later midpoint, a centre of weight Σ w cosh(√c d) counts exactly as they would.
         """
         costs, chart = self.own_costs(centers), chart_of(self.manifold)
         bend = 0 if chart is None else -chart.sign / (2 * chart.radius**2)
-        pulls = self.weights * (1 + bend * costs)
-        pulls = pulls.new_zeros(len(centers)).index_add_(0, self.labels, pulls)
-        return float(costs @ self.weights), pulls.clamp_min_(0)
+        terms = self.weights * (1 + bend * costs)
+        center_weights = terms.new_zeros(len(centers)).index_add_(0, self.labels, terms)
+        return float(costs @ self.weights), center_weights.clamp_min_(0)
 
     def own_costs(self, centers: Tensor) -> Tensor:
         """The cost of each point at its own centre, (n,)."""

@@ -30,6 +30,7 @@ from hyperood.detectors.vectors import (
     refitted,
     stacked,
     vector_keys,
+    widest_gaps,
 )
 from hyperood.encoders.vectors import Points, Recipe, Scaling, VectorEncoder
 from hyperood.encoders.vectors.recipe import Vectors
@@ -225,7 +226,7 @@ class EmbeddingDetector(ItemDetector):
     @usual_modes()
     def differences(self, X: Any, rows: Rows) -> list[list[tuple[str, float, float]]]:
         """Return `explain`'s `differences` of n raw vectors from the (n,) `rows` of the bank."""
-        vectors, names = self._read(X, "raise").data, self.schema_ and self.schema_.columns
+        vectors, names = self._read(X, "raise").data, self.schema_.columns if self.schema_ else None
         pairs: Iterable[tuple[NDArray, NDArray]]
         if isinstance(self.encoder_, VectorEncoder) and self.bank_ is not None:
             gaps_of, bank = self.encoder_.gaps, self.bank_
@@ -235,17 +236,7 @@ class EmbeddingDetector(ItemDetector):
             steps = to_tangent(self.embed(vectors), atlas.manifold)
             steps = steps - to_tangent(atlas.points[rows], atlas.manifold)
             pairs = ((np.arange(len(gaps)), gaps) for gaps in steps.square().numpy())
-        found = []
-        for item, (columns, gaps) in enumerate(pairs):
-            widest = np.argsort(gaps)[:-6:-1]
-            found.append(
-                [
-                    (names[k] if names else f"column {k + 1}", vectors[item, k], gap / gaps.sum())
-                    for k, gap in zip(columns[widest], gaps[widest], strict=True)
-                    if gap > 1e-12
-                ]
-            )
-        return found
+        return [widest_gaps(vectors, item, names, *pair) for item, pair in enumerate(pairs)]
 
     def info(self) -> dict[str, Any]:
         """Return plain facts about the model and what it was fitted on."""

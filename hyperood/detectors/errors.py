@@ -1,31 +1,29 @@
 """How wrong the user's own model will be on each new item."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import issparse
 from sklearn.base import clone
 
 from hyperood.data import Records
-from hyperood.data.assembly import row_ids
 from hyperood.detectors.base import OnError, SavedEstimator, one_each
 from hyperood.detectors.embedding import EmbeddingDetector
+from hyperood.detectors.error_items import holds_vectors, rows_of, training_items
 from hyperood.detectors.graph import GraphDetector
 from hyperood.detectors.items import ItemDetector
 from hyperood.detectors.loading import restored
 from hyperood.detectors.modes import usual_modes
 from hyperood.detectors.targets import as_values, check_targets, complete_rows
-from hyperood.detectors.vectors import as_vectors, column_names, holds_views
 from hyperood.scoring.error_clues import Clues, Values
 from hyperood.scoring.error_scale import ErrorScale
-from hyperood.scoring.views import count, select
+from hyperood.scoring.views import count
 
 MAX_CALIBRATION = 20_000
 # An honest model seldom halves the error of the second opinion. A forest on its own rows does.
 _SUSPICIOUS = 0.5
+_BANDS = ("most familiar", "second", "third", "least familiar")
 
 
 class ErrorModel(SavedEstimator):
@@ -88,12 +86,10 @@ class ErrorModel(SavedEstimator):
         Raises:
             ValueError: The predictions were made in sample, or fewer than 20 rows are complete.
         """
-        default = EmbeddingDetector if _holds_vectors(X) else GraphDetector
+        default = EmbeddingDetector if holds_vectors(X) else GraphDetector
         detector: Any = default() if self.detector is None else clone(self.detector)
-        data, size, readable = _training_items(detector, X, fitting)
-        columns = {"the true value": y, "the prediction": predicted}
-        columns |= {} if spread is None else {"the spread": spread}
-        values, complete = complete_rows(columns, size)
+        data, size, readable = training_items(detector, X, fitting)
+        values, complete = complete_rows(_named(y, predicted, spread), size)
         rows = np.flatnonzero(complete & readable)
         y, predicted, *spreads = (column[rows] for column in values)
         check_targets(y, predicted, self.refuse_in_sample)
@@ -101,7 +97,7 @@ class ErrorModel(SavedEstimator):
             groups = one_each("groups", groups, size)[rows]
         if "ids" in fitting:
             fitting["ids"] = one_each("ids", fitting["ids"], size)[rows]
-        data = _rows_of(data, rows)
+        data = rows_of(data, rows)
         scorer = detector.fit(data, groups=groups, **fitting).scorer_
 
         # Keys are hashes, so this order is as good as random, and owes nothing to the rows' own.
@@ -113,7 +109,7 @@ class ErrorModel(SavedEstimator):
         }
         items = np.array([places.get(key, -1) for key in keys[order].tolist()])
         used = order[:MAX_CALIBRATION]
-        views = detector.views(_rows_of(data, used))
+        views = detector.views(rows_of(data, used))
         self.clues_, clues, rival = Clues.fit(scorer, items, y[order], predicted[order], views)
         errors, scores = np.abs(y - predicted)[used], detector.decision_scores_[used]
         if self.refuse_in_sample and errors.mean() < _SUSPICIOUS * rival:
@@ -194,9 +190,9 @@ class ErrorModel(SavedEstimator):
             `flat_coverage` of intervals that all have one width. `plot_errors` draws it.
         """
         found = self.table(X, predicted, coverage, spread=spread, on_error=on_error)
-        columns = {"the true value": y, "the prediction": predicted}
-        columns |= {} if spread is None else {"the spread": spread}
-        (y, predicted, *_), complete = complete_rows(columns, len(found["score"]))
+        (y, predicted, *_), complete = complete_rows(
+            _named(y, predicted, spread), len(found["score"])
+        )
         rows = np.flatnonzero(complete & ~np.isnan(found["score"]))
         if len(rows) < len(_BANDS):
             raise ValueError(f"At least {len(_BANDS)} complete rows are needed, not {len(rows)}.")
@@ -272,9 +268,6 @@ class ErrorModel(SavedEstimator):
         return np.column_stack([clues, *np.log(np.add(further, 0.1))])
 
 
-_BANDS = ("most familiar", "second", "third", "least familiar")
-
-
 @dataclass(frozen=True)
 class Intervals:
     """Adds `expected_error`, `low` and `high` to the output of `score_file` or `score_chunks`.
@@ -311,37 +304,9 @@ class Intervals:
         return {name: values for name, values in table.items() if name != "score"}
 
 
-def _holds_vectors(X: Any) -> bool:
-    if isinstance(X, Mapping) or issparse(X):
-        return True
-    if getattr(X, "ndim", 1) == 2:
-        return not isinstance(np.asarray(X[:1]).flat[0], str) if isinstance(X, np.ndarray) else True
-    first = next(iter(X), None) if isinstance(X, list | tuple) or hasattr(X, "ndim") else None
-    return isinstance(first, list) or getattr(first, "ndim", 0) == 1
-
-
-def _training_items(
-    detector: ItemDetector, X: Any, fitting: dict[str, Any]
-) -> tuple[Any, int, NDArray[np.bool_]]:
-    """Return the items in a form whose rows can be picked, their number, and which are readable."""
-    if not isinstance(detector, EmbeddingDetector):
-        graphs = detector.packer()(X, on_error=fitting.get("on_error", "raise"))  # type: ignore[call-arg]
-        return graphs, len(graphs), graphs.errors == ""
-    if holds_views(X):
-        data, size = X, count(X)
-    else:
-        fitting.setdefault("columns", column_names(X))
-        data = X if hasattr(X, "manifold") else as_vectors(X)
-        size = data.shape[0]
-    if fitting.get("ids") is None:
-        fitting["ids"] = row_ids(1, size)
-    return data, size, np.ones(size, bool)
-
-
-def _rows_of(data: Any, rows: NDArray[np.int64]) -> Any:
-    if hasattr(data, "manifold"):  # a geoopt tensor, which indexing would strip of its manifold
-        return type(data)(data[rows], manifold=data.manifold)
-    return select(data, rows) if holds_views(data) else data[rows]
+def _named(y: ArrayLike, predicted: ArrayLike, spread: ArrayLike | None) -> dict[str, ArrayLike]:
+    columns = {"the true value": y, "the prediction": predicted}
+    return columns if spread is None else columns | {"the spread": spread}
 
 
 def _checked(spread: Values) -> Values:

@@ -91,7 +91,7 @@ class LMN(OpenSetDetector):
         if len(labels.classes) < 2:
             raise ValueError("LMN needs labels of two classes or more; NodeDetector does with one.")
         self.network_, features = self._new_network(seed), self.features_.transform(graph)
-        inputs, apart = (NetworkInput(each, features) for each in (graph, graph.cut(labels.train)))
+        inputs, cut = (NetworkInput(each, features) for each in (graph, graph.cut(labels.train)))
         self.history_ = train_network(
             self.network_,
             inputs,
@@ -103,7 +103,7 @@ class LMN(OpenSetDetector):
         )
         # For the fitted graph, and then for any other.
         self.scorers_ = [
-            Scorer().calibrate(self._entropy(each)[labels.calibration]) for each in (inputs, apart)
+            Scorer().calibrate(self._entropy(each)[labels.calibration]) for each in (inputs, cut)
         ]
 
     def _new_network(self, seed: int) -> MixingNetwork:

@@ -63,6 +63,8 @@ class NodeDetector(OpenSetDetector):
         edge_use_: The `EdgeUse` that was chosen.
         scorer_: The `Scorer` of the distances behind the scores.
         tester_: The one behind the p-values.
+        new_graph_scores_: The calibration nodes' scores with their edges to the bank cut, which
+            the p-values of any other graph compare with.
         split_: The nodes in `tester_`'s bank, and the calibration nodes.
     """
 
@@ -125,14 +127,14 @@ class NodeDetector(OpenSetDetector):
             "scorers": [self.scorer_.get_state(), self.tester_.get_state()],
             "classifiers": [self.classifier_.get_state(), self.test_classifier_.get_state()],
             "support_weight": self.support_weight_,
-            "apart": self.apart_,
+            "apart": self.new_graph_scores_,
         }
 
     @usual_modes()
     def set_state(self, state: dict[str, Any]) -> Self:
         """Restore what `get_state` returned."""
         self.edge_use_, self.support_weight_ = EdgeUse(**state["edge_use"]), state["support_weight"]
-        self.labelled_, self.apart_ = state["labelled"], state["apart"]
+        self.labelled_, self.new_graph_scores_ = state["labelled"], state["apart"]
         self.split_ = Split(*state["split"])
         self.scorer_, self.tester_ = (self._new_scorer().set_state(s) for s in state["scorers"])
         self.classifier_, self.test_classifier_ = map(Classifier.from_state, state["classifiers"])
@@ -140,19 +142,19 @@ class NodeDetector(OpenSetDetector):
 
     def _learn(self, graph: NodeGraph, labels: Labels, seed: int) -> None:
         check_kind(self.edges)
-        taught, held = np.concatenate([labels.train, labels.validation]), labels.calibration
-        everything, y = np.append(taught, held), labels.targets
-        self.split_, self.labelled_ = Split(taught[:MAX_BANK], held), y >= 0
+        train, held = np.concatenate([labels.train, labels.validation]), labels.calibration
+        everything, y = np.append(train, held), labels.targets
+        self.split_, self.labelled_ = Split(train[:MAX_BANK], held), y >= 0
         cut = graph.cut(self.split_.bank)
 
-        panel = Panel(self.features_.offsets(graph), graph, everything, y[everything], len(taught))
+        panel = Panel(self.features_.offsets(graph), graph, everything, y[everything], len(train))
         self.edge_use_, mix = choose(panel, self.edges, seed)
-        width, blind = panel.points.shape[1], panel.classifier(mix)
+        width, for_tests = panel.points.shape[1], panel.classifier(mix)
         logistic = width < _WIDE and len(everything) >= 4 * width
-        informed = panel.logistic_classifier(mix) if logistic else panel.classifier(mix, True)
-        self.classifier_, self.test_classifier_ = informed, blind
-        support, cut_support = (_support(blind, panel.points, each) for each in (graph, cut))
-        trust = _trust(mix.support, np.delete(support, taught, 0)) if width >= _WIDE else 0.0
+        for_scores = panel.logistic_classifier(mix) if logistic else panel.classifier(mix, True)
+        self.classifier_, self.test_classifier_ = for_scores, for_tests
+        support, cut_support = (_support(for_tests, panel.points, each) for each in (graph, cut))
+        trust = _trust(mix.support, np.delete(support, train, 0)) if width >= _WIDE else 0.0
         del panel  # its points are as large as a view
 
         views, keys, ids = self._views(graph), np.arange(len(y)), row_ids(0, len(y))
@@ -164,15 +166,15 @@ class NodeDetector(OpenSetDetector):
         spread, unit = (_spread(self._smooth(graph, each)) for each in (distances, support.max(1)))
         self.support_weight_ = trust * spread / unit if unit else 0.0
         self.tester_.calibrate(self._fused(graph, distances, support)[held])
-        self.apart_ = self._fused(cut, distances, cut_support)[held]
+        self.new_graph_scores_ = self._fused(cut, distances, cut_support)[held]
 
     def _screen_fitted(self, graph: NodeGraph, views: Views, fdr: float) -> Screening:
         unlabelled, smooth = ~self.labelled_, partial(self._smooth, graph)
         if not unlabelled.any():
             raise ValueError("Every node is labelled, so there is none to screen.")
-        alone, nearest = self._judged(graph, views)
+        alone, nearest = self._score_nodes(graph, views)
         in_bank = np.isin(np.arange(len(graph)), self.split_.bank)
-        tested = self._judged(graph, views, test=True)[0]
+        tested = self._score_nodes(graph, views, test=True)[0]
         tested = self.tester_.learn(views, in_bank, tested, smooth)
         found = screen_rows(tested, nearest, self.split_, fdr)
         # Labelled nodes beyond MAX_BANK were in the pool too, though they are known to be familiar.
@@ -186,7 +188,7 @@ class NodeDetector(OpenSetDetector):
         )
 
     def _screen_new(self, graph: NodeGraph, views: Views, fdr: float) -> Screening:
-        scorer, (alone, nearest) = self.scorer_, self._judged(graph, views)
+        scorer, (alone, nearest) = self.scorer_, self._score_nodes(graph, views)
         size = len(scorer.bank_ids_)
         scores = scorer.learn(
             concat([{name: bank.view for name, bank in scorer.banks_.items()}, views]),
@@ -194,7 +196,7 @@ class NodeDetector(OpenSetDetector):
             np.concatenate([np.zeros(size), alone]),
             lambda both: np.concatenate([both[:size], self._smooth(graph, both[size:])]),
         )
-        tester, tested = self._calibrated(graph), self._judged(graph, views, test=True)[0]
+        tester, tested = self._calibrated(graph), self._score_nodes(graph, views, test=True)[0]
         p_values = tester.p_values(tested)
         return Screening(
             scores=scores[size:],
@@ -232,7 +234,7 @@ class NodeDetector(OpenSetDetector):
     def _smooth(self, graph: NodeGraph, scores: Scores) -> Scores:
         return graph.diffuse(torch.from_numpy(scores), *self.edge_use_.smoothing).numpy()
 
-    def _judged(
+    def _score_nodes(
         self, graph: NodeGraph, views: Views | None = None, test: bool = False
     ) -> tuple[Scores, NDArray[np.object_]]:
         """Return (N,) scores, and the number of each node's nearest labelled node."""
@@ -247,13 +249,13 @@ class NodeDetector(OpenSetDetector):
         return self._smooth(graph, distances - self.support_weight_ * support.max(1))
 
     def _calibrated(self, graph: NodeGraph) -> Scorer:
-        return Scorer().calibrate(self.apart_) if self._is_new(graph) else self.tester_
+        return Scorer().calibrate(self.new_graph_scores_) if self._is_new(graph) else self.tester_
 
     def _scores(self, graph: NodeGraph) -> Scores:
-        return self._judged(graph)[0]
+        return self._score_nodes(graph)[0]
 
     def _p_values(self, graph: NodeGraph) -> Scores:
-        return self._calibrated(graph).p_values(self._judged(graph, test=True)[0])
+        return self._calibrated(graph).p_values(self._score_nodes(graph, test=True)[0])
 
     def _logits(self, graph: NodeGraph) -> Tensor:
         classifier = self.classifier_

@@ -223,3 +223,15 @@ def joined(first: Any, second: Any) -> Data:
     if isinstance(first, dict):
         return concat([first, second])
     return vstack([first, second], "csr") if issparse(first) else np.concatenate([first, second])
+
+
+def widest_gaps(
+    vectors: Vectors, row: int, names: list[str] | None, columns: NDArray, gaps: NDArray
+) -> list[tuple[str, float, float]]:
+    """Return the name, value and share of the five `columns` of a row with the largest `gaps`."""
+    widest, total = np.argsort(gaps)[:-6:-1], gaps.sum()
+    return [
+        (names[k] if names else f"column {k + 1}", float(vectors[row, k]), float(gap / total))
+        for k, gap in zip(columns[widest], gaps[widest], strict=True)
+        if gap > 1e-12
+    ]

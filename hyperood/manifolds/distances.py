@@ -20,7 +20,7 @@ from hyperood.manifolds.charts import Chart, norm, result_dtype
 # coarser than the result's precision, and the pair is subtracted directly.
 _NEAR = {torch.float32: 1e-8, torch.float64: 1e-4}
 # Above this share, float32 is enough for all that follows the Gram matrix, the gradient included.
-_APART = 1e-5
+_FAR = 1e-5
 
 
 def cdist(x: Any, y: Any, manifold: Manifold) -> Tensor:
@@ -127,16 +127,16 @@ def pair_squares(p: Tensor, q: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
 
 
 def _all_squares(p: Tensor, q: Tensor, near: float) -> tuple[Tensor, bool]:
-    """‖p − q‖² for all pairs, (b, n, m), and whether all are known to be `_APART`."""
+    """‖p − q‖² for all pairs, (b, n, m), and whether all are known to be above `_FAR`."""
     # Looking for near pairs would make the host wait for an accelerator, and break a CUDA graph.
     small = p.numel() * q.shape[1] <= 2**24
     if p.is_cpu or not (small or (p.is_cuda and torch.cuda.is_current_stream_capturing())):
         p_square = norm(p).square_()
         squares = (p_square + norm(q).square_().mT).baddbmm_(p, q.mT, alpha=-2)
-        p_square.add_(1e-15)  # so that squares too small for float32 never count as apart
+        p_square.add_(1e-15)  # so that squares too small for float32 never count as far
         closest = float((squares.amin(2, keepdim=True) / p_square).min()) if squares.numel() else 1
         if closest > near:
-            return squares, closest > _APART
+            return squares, closest > _FAR
         close = squares <= near * p_square
         if close.count_nonzero() <= close.numel() // 4:
             stack, rows, columns = pairs = close.nonzero(as_tuple=True)
@@ -184,9 +184,9 @@ class _PairwiseDistance(torch.autograd.Function):
         chart: Chart,
         dtype: torch.dtype,
     ) -> Tensor:
-        v, apart = _all_squares(p, q, _NEAR[dtype])
+        v, all_far = _all_squares(p, q, _NEAR[dtype])
         if chart.sign < 0:
-            v, s, t = (part.to(dtype) if apart else part for part in (v, s, t))
+            v, s, t = (part.to(dtype) if all_far else part for part in (v, s, t))
             v.mul_(s / (2 * radius**2)).mul_(t.mT)
             sine = (v + 2).sqrt_().mul_(v.sqrt())
             result = (v + sine).log1p_().mul_(radius)

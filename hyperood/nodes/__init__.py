@@ -7,7 +7,7 @@ from hyperood.nodes.features import FeatureMap
 from hyperood.nodes.graph import NodeGraph
 from hyperood.nodes.inputs import NetworkInput
 from hyperood.nodes.labels import Labels
-from hyperood.nodes.network import MixingNetwork
+from hyperood.nodes.mixing import MixingNetwork
 from hyperood.nodes.networks import read_network
 
 __all__ = [

@@ -9,7 +9,7 @@ from torch.nn.functional import cross_entropy
 
 from hyperood.nodes.inputs import NetworkInput
 from hyperood.nodes.labels import Labels
-from hyperood.nodes.network import MixingNetwork
+from hyperood.nodes.mixing import MixingNetwork
 
 # The predictor takes a step, and the validation loss is checked, once in this many epochs.
 _ROUND = 4

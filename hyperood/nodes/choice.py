@@ -71,7 +71,7 @@ class EdgeUse:
     Attributes:
         kind: A key of `KINDS`.
         views: The weight of each of the `VIEWS` in which distances are measured.
-        directed: Whether sources and targets are told apart.
+        directed: Whether sources and targets are read separately.
     """
 
     kind: str
@@ -94,7 +94,7 @@ def check_kind(kind: Any) -> None:
 
 
 def choose(panel: Panel, kind: str, seed: int) -> tuple[EdgeUse, Mix]:
-    """Decide how to measure distances and how to classify, by the taught nodes of `panel` alone.
+    """Decide how to measure distances and how to classify, by the training nodes of `panel`.
 
     Args:
         panel: The graph and its labels.
@@ -116,28 +116,28 @@ def choose(panel: Panel, kind: str, seed: int) -> tuple[EdgeUse, Mix]:
         if directed := bool(mix.loss - wider.loss > max(_CLEAR, _WORTHWHILE * mix.loss)):
             mix = wider
     chance, alone = panel.mix([]).loss, panel.mix([_ALONE])
-    told = {"own": chance - alone.loss} | {
+    gains = {"own": chance - alone.loss} | {
         name: chance - panel.mix([Expert(VIEWS[name], VIEWS[name])]).loss
         for name in (("sources", "targets") if directed else ("neighbors",))
     }
-    kind = _kind(panel, told, chance, added=alone.loss - mix.loss)
+    kind = _kind(panel, gains, chance, added=alone.loss - mix.loss)
     if kind == "ignore":
-        return EdgeUse(kind, _views(kind, told)), alone
-    return EdgeUse(kind, _views(kind, told), directed), mix
+        return EdgeUse(kind, _views(kind, gains)), alone
+    return EdgeUse(kind, _views(kind, gains), directed), mix
 
 
-def _kind(panel: Panel, told: dict[str, float], chance: float, added: float) -> str:
+def _kind(panel: Panel, gains: dict[str, float], chance: float, added: float) -> str:
     """Decide by what each view and the votes tell of the classes.
 
     Args:
         panel: The graph and its labels.
-        told: How much each view lowers the held-out loss from `chance`.
+        gains: How much each view lowers the held-out loss from `chance`.
         chance: That loss, when only the classes' shares are known.
         added: How much all uses of the edges lower it from that of the nodes' own features.
     """
     trials = [_VOTE], [_VOTE, _FAR_VOTE], _DIFFUSED[:1], _DIFFUSED[1:]
     vote, votes, smoothed, diffused = (chance - panel.mix(experts).loss for experts in trials)
-    own, others = told["own"], max(gain for name, gain in told.items() if name != "own")
+    own, others = gains["own"], max(gain for name, gain in gains.items() if name != "own")
     unlike = votes < others * _UNLIKE or others - votes > chance * _UNLIKE
     if unlike and others > max(_AMPLE, own / 2):
         return "apart"
@@ -149,20 +149,20 @@ def _kind(panel: Panel, told: dict[str, float], chance: float, added: float) -> 
     return "apart" if added > _CLEAR else "ignore"
 
 
-def _views(kind: str, told: dict[str, float]) -> dict[str, float]:
+def _views(kind: str, gains: dict[str, float]) -> dict[str, float]:
     """Neighbours that tell much less than the node itself would only add noise to distances."""
     if kind != "apart":
         return {"neighborhood" if kind == "diffuse" else "own": 1.0}
-    return {name: 1.0 for name, gain in told.items() if name == "own" or gain >= told["own"] / 2}
+    return {name: 1.0 for name, gain in gains.items() if name == "own" or gain >= gains["own"] / 2}
 
 
 def _kind_for_one_class(panel: Panel, seed: int) -> str:
     """Diffuse, unless that makes it harder to tell the class from a sample of all other nodes."""
-    taught, rng = panel.nodes[: panel.taught], np.random.default_rng(seed)
-    others = rng.permutation(np.setdiff1d(np.arange(len(panel.graph)), taught))[:_CONTRAST]
+    train, rng = panel.nodes[: panel.n_train], np.random.default_rng(seed)
+    others = rng.permutation(np.setdiff1d(np.arange(len(panel.graph)), train))[:_CONTRAST]
     if not len(others):
         return "diffuse"
-    nodes = np.append(taught[:_CONTRAST], others)
+    nodes = np.append(train[:_CONTRAST], others)
     both = Panel(panel.points, panel.graph, nodes, np.isin(nodes, others).astype(int), len(nodes))
     alone, diffused = (both.mix([expert]).loss for expert in (_ALONE, _DIFFUSED[0]))
     return "ignore" if diffused - alone > _LIKELY else "diffuse"

@@ -56,8 +56,8 @@ class Panel:
         points: (N, d) each node's own point.
         graph: The N nodes.
         nodes: (n,) The labelled nodes, in random order.
-        targets: (n,) Their class numbers. Every class is among the first `taught`.
-        taught: Only so many of `nodes` take part in the trials.
+        targets: (n,) Their class numbers. Every class is among the first `n_train`.
+        n_train: Only the first so many of `nodes` take part in the trials.
     """
 
     def __init__(
@@ -66,14 +66,14 @@ class Panel:
         graph: NodeGraph,
         nodes: NDArray[np.int64],
         targets: NDArray[np.int64],
-        taught: int,
+        n_train: int,
     ) -> None:
         self.points, self.graph = points, graph
-        self.nodes, self.taught = nodes[:MAX_EXAMPLES], min(taught, MAX_EXAMPLES)
+        self.nodes, self.n_train = nodes[:MAX_EXAMPLES], min(n_train, MAX_EXAMPLES)
         self.classes = torch.nn.functional.one_hot(torch.from_numpy(targets[:MAX_EXAMPLES])).float()
         # Each class is dealt out evenly: a fold that took more of one would seem to predict less.
-        folds = np.argsort(targets[: self.taught], kind="stable").argsort() % _FOLDS
-        count = min(-(-_TRIALS * _FOLDS // self.taught), _FOLDS, self.taught)
+        folds = np.argsort(targets[: self.n_train], kind="stable").argsort() % _FOLDS
+        count = min(-(-_TRIALS * _FOLDS // self.n_train), _FOLDS, self.n_train)
         self.folds = [np.flatnonzero(folds == fold) for fold in range(count)]
         self.truth = targets[np.concatenate(self.folds)]
         self._ridges: dict[Reach, _Ridge] = {}
@@ -91,10 +91,10 @@ class Panel:
         return Mix(shares, bias, np.tensordot(weights / units, outputs, 1), loss)
 
     def classifier(self, mix: Mix, everything: bool = False) -> Classifier:
-        """Fit the experts of `mix` on the taught nodes, or on all labelled ones."""
+        """Fit the experts of `mix` on the training nodes, or on all labelled ones."""
         used = {expert: shares for expert, shares in mix.weights.items() if shares.any()}
         fitted = {
-            reach: self._ridge(reach).fit(len(self.nodes) if everything else self.taught)
+            reach: self._ridge(reach).fit(len(self.nodes) if everything else self.n_train)
             for reach in {expert.learns for expert in used}
         }
         weights = {
@@ -134,7 +134,7 @@ class Panel:
         if reach not in self._ridges:
             blocks = self.points.split(_BLOCK, 1)
             rows = [self.graph.diffuse(b.contiguous(), *reach)[self.nodes] for b in blocks]
-            self._ridges[reach] = _Ridge(torch.cat(rows, 1).cpu(), self.classes, self.taught)
+            self._ridges[reach] = _Ridge(torch.cat(rows, 1).cpu(), self.classes, self.n_train)
         return self._ridges[reach]
 
     def _held_out(self, expert: Expert) -> NDArray[np.float32]:
@@ -143,7 +143,7 @@ class Panel:
             ridge = self._ridge(expert.learns)
             if expert.learns not in self._fold_weights:
                 self._fold_weights[expert.learns] = [
-                    ridge.fit(self.taught, fold).flatten(1) for fold in self.folds
+                    ridge.fit(self.n_train, fold).flatten(1) for fold in self.folds
                 ]
             parts = torch.cat(list(self._fold_outputs(expert, ridge)))
             self._outputs[expert] = parts.unflatten(1, (len(_PENALTIES), -1)).swapaxes(0, 1).numpy()
@@ -167,12 +167,12 @@ class Panel:
 class _Ridge:
     """Ridge regression without an intercept, through the smaller of the two Gram matrices."""
 
-    def __init__(self, rows: Tensor, targets: Tensor, taught: int) -> None:
-        self.rows, self.targets, self.taught = rows, targets, taught
-        self.unit = rows[:taught].square().sum(1).mean().item() or 1.0
-        self.wide = taught < rows.shape[1]
+    def __init__(self, rows: Tensor, targets: Tensor, n_train: int) -> None:
+        self.rows, self.targets, self.n_train = rows, targets, n_train
+        self.unit = rows[:n_train].square().sum(1).mean().item() or 1.0
+        self.wide = n_train < rows.shape[1]
         self.gram = (
-            rows[:taught] @ rows[:taught].T if self.wide else rows[:taught].T @ rows[:taught]
+            rows[:n_train] @ rows[:n_train].T if self.wide else rows[:n_train].T @ rows[:n_train]
         )
 
     def fit(self, count: int, without: NDArray[np.int64] | None = None) -> Tensor:
@@ -181,11 +181,11 @@ class _Ridge:
         kept = np.delete(np.arange(count), without)
         rows, targets = self.rows[kept], self.targets[kept]
         if self.wide:
-            gram = self.gram[kept][:, kept] if count == self.taught else rows @ rows.T
+            gram = self.gram[kept][:, kept] if count == self.n_train else rows @ rows.T
             return (rows.T @ self._solve(gram, targets).flatten(1)).unflatten(
                 1, (len(_PENALTIES), -1)
             )
-        added, removed = self.rows[self.taught : count], self.rows[without]
+        added, removed = self.rows[self.n_train : count], self.rows[without]
         gram = torch.addmm(self.gram, added.T, added).addmm_(removed.T, removed, alpha=-1)
         return self._solve(gram, rows.T @ targets)
 

@@ -116,11 +116,7 @@ class Deck:
         else:
             assert isinstance(detector, EmbeddingDetector)
             self.details = [
-                {
-                    "differences": [
-                        (name, float(x), round(float(share), 3)) for name, x, share in own
-                    ]
-                }
+                {"differences": [(name, x, round(share, 3)) for name, x, share in own]}
                 for own in detector.differences(items, nearest[:, 0])
             ]
         known, flagged = np.ma.filled(findings.table["known"], 0)[rows], findings.flagged[rows]
@@ -193,7 +189,7 @@ def _typical(findings: Findings, family: Family) -> list[int]:
             have_substructure(items[distinct], family.substructure) | (distinct == 0)
         ]
     points = detector.embed(items[distinct])
-    apart = cdist(points[:1], points, detector.atlas().manifold)[0].detach().numpy()
-    apart[0], last = -1, len(distinct) - 1
+    distances = cdist(points[:1], points, detector.atlas().manifold)[0].detach().numpy()
+    distances[0], last = -1, len(distinct) - 1
     ranks = np.unique(np.minimum([0, max(last // 4, 1), max(last // 2, 2)], last))
-    return rows[distinct[np.argsort(apart, kind="stable")[ranks]]].tolist()
+    return rows[distinct[np.argsort(distances, kind="stable")[ranks]]].tolist()

@@ -69,12 +69,14 @@ class DiskProjection:
     def fit(cls, points: Tensor, manifold: Manifold) -> "DiskProjection":
         """Lay out a sample of (n, d) points, at a scale that fills the disk."""
         landmarks = points[sample_rows(len(points), _LANDMARKS)].detach().cpu()
-        apart = _distances(landmarks, landmarks, manifold)
-        low, typical, high = np.quantile(apart[apart > 0] if apart.any() else 1, (0.1, 0.5, 0.9))
+        distances = _distances(landmarks, landmarks, manifold)
+        low, typical, high = np.quantile(
+            distances[distances > 0] if distances.any() else 1, (0.1, 0.5, 0.9)
+        )
         power = float(np.clip(_CONTRAST / np.log(high / low + 1e-9), 1, _HIGHEST_POWER))
 
         def attempt(scale: float, power: float) -> tuple["DiskProjection", float]:
-            wanted = (scale * apart) ** power
+            wanted = (scale * distances) ** power
             places = lay_out(wanted)
             stress = _stress(disk_distances(places), wanted)
             return cls(landmarks, manifold, places, float(scale), power), stress
@@ -163,20 +165,20 @@ def sample_rows(size: int, most: int, seed: int = 0) -> NDArray[np.int64]:
     return np.sort(np.random.default_rng(seed).choice(size, min(size, most), replace=False))
 
 
-def lay_out(apart: NDArray[np.float64]) -> Places:
+def lay_out(distances: NDArray[np.float64]) -> Places:
     """Return (n,) places whose distances come close to the (n, n) given ones."""
-    apart = apart.clip(max=_FARTHEST)
+    distances = distances.clip(max=_FARTHEST)
     # cosh(d) is minus the Minkowski product, so its eigenvectors are coordinates on a hyperboloid.
     # Dividing by each row's size keeps the far points from deciding them.
-    sizes = np.cosh(np.median(apart, 1, keepdims=True))
-    values, vectors = np.linalg.eigh(np.cosh(apart) / sizes / sizes.T)
-    axes = [-1, 0, 1 % len(apart)]
+    sizes = np.cosh(np.median(distances, 1, keepdims=True))
+    values, vectors = np.linalg.eigh(np.cosh(distances) / sizes / sizes.T)
+    axes = [-1, 0, 1 % len(distances)]
     coordinates = sizes * vectors[:, axes] * np.sqrt((values[axes] * [1, -1, -1]).clip(0))
     # Points that start in one place would never part.
     jitter = np.random.default_rng(0).normal(0, 1e-6, coordinates.shape)
     places = _from_hyperboloid(coordinates + jitter)
     for _ in range(2 * _STEPS):
-        places = _relax(places, places, apart)
+        places = _relax(places, places, distances)
         places = _shift(places, -places.mean() / 2)  # or a few outliers would claim the centre
     return places
 

@@ -19,7 +19,7 @@ def panel(width, y, noise=1.0):
     rng, size = np.random.default_rng(0), len(y)
     x = torch.from_numpy(np.eye(width)[y] + noise * rng.normal(size=(size, width))).float()
     graph = NodeGraph.from_data(SimpleNamespace(x=x, edge_index=rng.integers(size, size=(2, 99))))
-    return Panel(x, graph, np.arange(size), y, taught=size - 10)
+    return Panel(x, graph, np.arange(size), y, n_train=size - 10)
 
 
 @pytest.mark.parametrize("width", [5, 200])
