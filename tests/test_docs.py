@@ -1,5 +1,7 @@
+import doctest
 import re
 import textwrap
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -8,6 +10,17 @@ ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^( *)```python\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
 SNIPPET = re.compile(r'^--8<-- "(.+)"$', re.MULTILINE)
 PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/**/*.md"))]
+MODULES = [
+    ".".join(path.relative_to(ROOT).with_suffix("").parts)
+    for path in sorted(ROOT.glob("hyperood/**/*.py"))
+    if ">>> " in path.read_text("utf-8")
+]
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_docstring_examples_give_what_they_show(module):
+    failed, attempted = doctest.testmod(import_module(module))
+    assert attempted and not failed
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,11 @@ class HierarchicalKMeans(BaseEstimator):
         cluster_centers_: For each level, a `ManifoldParameter` of shape (levels[m], d).
         parents_: For each level but the last, the parent of each of its centres, (levels[m],).
         paths_: Each point's centre at each level, (n, len(levels)).
+
+    Example:
+        >>> from hyperood.manifolds import Euclidean
+        >>> HierarchicalKMeans((4, 2), manifold=Euclidean()).fit(torch.randn(50, 3)).paths_.shape
+        torch.Size([50, 2])
     """
 
     def __init__(
@@ -50,7 +55,13 @@ class HierarchicalKMeans(BaseEstimator):
         self.random_state = random_state
 
     def fit(self, x: Any, y: None = None, sample_weight: Any = None) -> Self:
-        """Cluster the points x, (n, d). Weights, (n,), act on the first level. `y` is ignored."""
+        """Cluster the points, and then the centres of each level.
+
+        Args:
+            x: Points, (n, d).
+            y: Ignored, as in scikit-learn.
+            sample_weight: Non-negative weights, (n,), which act on the first level only.
+        """
         if not len(self.levels) or any(fine < coarse for fine, coarse in pairwise(self.levels)):
             raise ValueError(f"levels must run from fine to coarse, as (10, 5), not {self.levels}")
         starts = getattr(self, "cluster_centers_", []) if self.warm_start else []
@@ -70,7 +81,7 @@ class HierarchicalKMeans(BaseEstimator):
 
     @torch.no_grad()
     def predict(self, x: Any) -> Tensor:
-        """Each point's nearest finest centre and that centre's ancestors, (n, len(levels))."""
+        """For points x, (n, d), the nearest finest centre and its ancestors, (n, len(levels))."""
         check_is_fitted(self)
         return self._ascend(nearest(x, self.cluster_centers_[0], self.manifold)[1][:, 0])
 

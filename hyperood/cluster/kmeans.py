@@ -74,7 +74,13 @@ class KMeans(ClusterMixin, BaseEstimator):
 
     @torch.no_grad()
     def fit(self, x: Any, y: None = None, sample_weight: Any = None) -> Self:
-        """Cluster the points x, (n, d), with optional weights, (n,). `y` is ignored."""
+        """Cluster the points.
+
+        Args:
+            x: Points, (n, d).
+            y: Ignored, as in scikit-learn.
+            sample_weight: Non-negative weights, (n,).
+        """
         for name in ("n_clusters", "n_init", "max_iter"):
             value = getattr(self, name)
             if not isinstance(value, int | np.integer) or value < 1:
@@ -102,6 +108,11 @@ class KMeans(ClusterMixin, BaseEstimator):
 
         Each centre becomes the midpoint of all the points that it has ever been given.
         `labels_` and `inertia_` then describe this batch.
+
+        Args:
+            x: Points, (n, d).
+            y: Ignored, as in scikit-learn.
+            sample_weight: Non-negative weights, (n,).
         """
         if not hasattr(self, "cluster_centers_"):
             return self.fit(x, sample_weight=sample_weight)
@@ -120,12 +131,12 @@ class KMeans(ClusterMixin, BaseEstimator):
 
     @torch.no_grad()
     def predict(self, x: Any) -> Tensor:
-        """The nearest centre of each point, (n,)."""
+        """The nearest centre, (n,), of each of the points x, (n, d)."""
         check_is_fitted(self)
         return nearest(x, self.cluster_centers_, self.manifold)[1][:, 0]
 
     def transform(self, x: Any) -> Tensor:
-        """The geodesic distance from each point to each centre, (n, k)."""
+        """The geodesic distance from each of the points x, (n, d), to each centre, (n, k)."""
         check_is_fitted(self)
         return cdist(x, self.cluster_centers_.detach(), self.manifold)
 

@@ -43,7 +43,13 @@ class Tree:
 
     @classmethod
     def of(cls, points: Any, manifold: Manifold, n_neighbors: int = 32) -> "Tree":
-        """Build the tree of (n, d) points, n > 1: dense on any geoopt manifold, or sparse."""
+        """Build the tree of some points.
+
+        Args:
+            points: (n, d) with n > 1: dense points of `manifold`, or sparse vectors.
+            manifold: Any geoopt manifold.
+            n_neighbors: How many of its nearest others each point is linked to.
+        """
         points = points if issparse(points) else as_points(points, manifold).detach()
         return cls.of_graph(neighbor_graph(points, manifold, n_neighbors))
 

@@ -53,7 +53,14 @@ class Records:
         columns: Mapping[str, Sequence[str]] | None = None,
         first_row: int = 1,
     ) -> "Records":
-        """Number `items` from `first_row`. The number stands in for an id that is empty."""
+        """Number `items` from `first_row`. The number stands in for an id that is empty.
+
+        Args:
+            items: G items, as `pack` takes them in a list.
+            ids: (G,) Their names.
+            columns: Further (G,) text by name, which outputs keep.
+            first_row: The number of the first.
+        """
         rows = np.arange(first_row, first_row + len(items))
         names = row_ids(first_row, len(items))
         if ids is not None:

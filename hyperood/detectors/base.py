@@ -80,7 +80,10 @@ class Detector(SavedEstimator):
     """The number of calibration items, n. No p-value is below 1 / (n + 1)."""
 
     def flag(self, p_values: NDArray[np.float64], alpha: float = 0.05) -> NDArray[np.bool_]:
-        """Turn p-values into flags. Warns if `alpha` is out of the calibration set's reach."""
+        """Return (n,) whether each of the (n,) `p_values` is at most `alpha`.
+
+        Warns if `alpha` is out of the calibration set's reach.
+        """
         self._require_fit()
         return alarms(p_values, alpha, self.n_calibration_)
 

@@ -182,7 +182,13 @@ class EmbeddingDetector(ItemDetector):
     def assess(
         self, X: Any, *, on_error: OnError = "raise", smooth: Smoother | None = None
     ) -> Assessment:
-        """Return scores, p-values, nearest training items and which are known. See `fit`."""
+        """Return scores, p-values, nearest training items and which are known, in one pass.
+
+        Args:
+            X: n vectors, points or views, as in `fit`.
+            on_error: "keep" gives a vector with NaN the result NaN, where "raise" stops.
+            smooth: Maps the (n,) scores to those that were calibrated on; see `fit`.
+        """
         data, ids, errors = self._read(X, on_error)
         if smooth is None:
             return self._assess(data)[0].among(ids, errors)
@@ -197,7 +203,11 @@ class EmbeddingDetector(ItemDetector):
         on_error: OnError = "raise",
         keys: NDArray[np.int64] | None = None,
     ) -> Screening:
-        """Judge a pool together, as `GraphDetector.screen` does. `keys` are as in `fit`."""
+        """Judge a pool together, so that on average at most `fdr` of the flags are false.
+
+        It finds broad shifts, and names small crowds of alike items as `families`. `pool` holds at
+        most 2,000,000 items; `on_error` is as in `assess`, and `keys` as in `fit`.
+        """
         return self._screen(self._read(pool, on_error), fdr, keys)
 
     @usual_modes()
@@ -210,7 +220,12 @@ class EmbeddingDetector(ItemDetector):
 
     @usual_modes()
     def explain(self, item: Any, n_neighbors: int = 3) -> VectorExplanation:
-        """Say in which columns one vector differs most from its nearest training vector."""
+        """Say in which columns one vector differs most from its nearest training vector.
+
+        Args:
+            item: (d,) A raw vector, or a data frame's row.
+            n_neighbors: How many of the nearest training vectors to name.
+        """
         vector = self._read(one_row(item), "raise").data
         if isinstance(vector, dict) or vector.shape[0] != 1:
             raise ValueError("explain takes one raw vector.")

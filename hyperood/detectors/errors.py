@@ -153,7 +153,11 @@ class ErrorModel(SavedEstimator):
         spread: ArrayLike | None = None,
         on_error: OnError = "raise",
     ) -> Values:
-        """Return (n, 2) bounds that hold the share `coverage` of true values. See `predict`."""
+        """Return (n, 2) bounds that hold the share `coverage` of true values, on average.
+
+        Each is the prediction ± q times the expected error, where q is a conformal quantile of real
+        over expected error in training. The other arguments are those of `predict`.
+        """
         table = self.table(X, predicted, coverage, spread=spread, on_error=on_error)
         return np.c_[table["low"], table["high"]]
 
@@ -166,7 +170,10 @@ class ErrorModel(SavedEstimator):
         spread: ArrayLike | None = None,
         on_error: OnError = "raise",
     ) -> dict[str, Values]:
-        """Return the (n,) columns `score`, `expected_error`, `low` and `high`, in one pass."""
+        """Return the (n,) columns `score`, `expected_error`, `low` and `high`, in one pass.
+
+        The arguments are those of `interval`.
+        """
         scores, expected, centers = self._judge(X, predicted, spread, on_error)
         half = expected * self.scale_.multiples(scores, coverage)
         bounds = {"low": centers - half, "high": centers + half}
@@ -183,6 +190,8 @@ class ErrorModel(SavedEstimator):
         on_error: OnError = "raise",
     ) -> dict[str, NDArray]:
         """Compare with the true values of new items, in four bands from most to least familiar.
+
+        `y` holds the (n,) true values. The other arguments are those of `interval`.
 
         Returns:
             Columns with an entry for each band and a last one for all: `band`, `items`, the mean
@@ -270,7 +279,7 @@ class ErrorModel(SavedEstimator):
 
 @dataclass(frozen=True)
 class Intervals:
-    """Adds `expected_error`, `low` and `high` to the output of `score_file` or `score_chunks`.
+    """Adds `expected_error`, `low` and `high` to the output of `score_file` or `write_report`.
 
     Attributes:
         model: The fitted `ErrorModel`, whose `detector_` does the scoring.

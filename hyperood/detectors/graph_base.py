@@ -124,7 +124,7 @@ class BaseGraphDetector(ItemDetector):
 
     @usual_modes()
     def explain(self, graph: Any, n_neighbors: int = 3) -> Explanation:
-        """Say which nodes of one graph are to blame, and which training graphs it is closest to."""
+        """Say which nodes of one graph are to blame, and name its `n_neighbors` nearest graphs."""
         graph = self._pack(graph, "raise")
         if len(graph) != 1:
             raise ValueError(f"explain takes one graph, not {len(graph)}.")

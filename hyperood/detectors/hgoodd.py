@@ -49,6 +49,10 @@ class HGOODD(HGOODSettings, BaseGraphDetector):
 
         Higher is more unfamiliar. A score depends on the rest of the pool, so it ranks that pool
         only and has no p-value; `screen` gives both. Unreadable graphs, if kept, get NaN.
+
+        Args:
+            pool: n graphs or molecules, at least two.
+            on_error: "keep" gives an unreadable item NaN, where "raise" stops.
         """
         graphs = self._pack(pool, on_error)
         readable = graphs.errors == ""

@@ -52,21 +52,39 @@ class ItemDetector(Detector):
 
     @usual_modes()
     def assess(self, X: Any, *, on_error: OnError = "raise") -> Assessment:
-        """Return scores, p-values, nearest training items and which are known, in one pass."""
+        """Return scores, p-values, nearest training items and which are known, in one pass.
+
+        Args:
+            X: n items, of the kind that `fit` took.
+            on_error: "keep" gives an unreadable item NaN, where "raise" stops.
+        """
         data, ids, errors = self._read(X, on_error)
         return self._assess(data)[0].among(ids, errors)
 
     def decision_function(self, X: Any, *, on_error: OnError = "raise") -> NDArray[np.float64]:
-        """Return (n,) scores. Higher is more unfamiliar."""
+        """Return (n,) scores. Higher is more unfamiliar.
+
+        An ordinary item gets about 0.7. `X` and `on_error` are as in `assess`.
+        """
         return self.assess(X, on_error=on_error).scores
 
     def p_values(self, X: Any, *, on_error: OnError = "raise") -> NDArray[np.float64]:
-        """Return (n,) conformal p-values: about the share of familiar items that score as high."""
+        """Return (n,) conformal p-values: about the share of familiar items that score as high.
+
+        Each is (1 + the calibration items that score as high) / (their number + 1), or 1 for a
+        training item. `X` and `on_error` are as in `assess`.
+        """
         self._require_calibration()
         return self.assess(X, on_error=on_error).p_values
 
     def predict(self, X: Any, alpha: float = 0.05, *, on_error: OnError = "raise") -> NDArray:
-        """Return (n,) flags, 1 for OOD. At most `alpha` of familiar items get one, on average."""
+        """Return (n,) flags, 1 for OOD. At most `alpha` of familiar items get one, on average.
+
+        Args:
+            X: n items, of the kind that `fit` took.
+            alpha: The false-alarm rate. One that is out of reach gives a warning, and no flag.
+            on_error: "keep" gives an unreadable item NaN, where "raise" stops.
+        """
         p_values = self.p_values(X, on_error=on_error)
         flags = self.flag(p_values, alpha).astype(np.int64)
         return np.where(np.isnan(p_values), np.nan, flags) if on_error == "keep" else flags
@@ -87,7 +105,7 @@ class ItemDetector(Detector):
 
     @usual_modes()
     def views(self, X: Any) -> Views:
-        """Return every view of the items, by name."""
+        """Return every view of the n items `X`, by name: n points each, with their manifold."""
         return self._views(self._read(X, "raise").data)
 
     def atlas(self) -> Atlas:
@@ -96,12 +114,17 @@ class ItemDetector(Detector):
         return self.scorer_.atlas()
 
     def embed(self, X: Any) -> Tensor:
-        """Return the (n, d) points of the items on the manifold of the `atlas`."""
+        """Return the (n, d) points of the n items `X` on the manifold of the `atlas`."""
         return self.views(X)[self.scorer_.main_view].dense().cpu()
 
     @usual_modes()
     def neighbors(self, X: Any, k: int = 3) -> tuple[NDArray[np.floating], Rows]:
-        """Return (n, k) distances to the nearest bank items, and their rows in `bank_ids_`."""
+        """Return (n, k) distances to the nearest bank items, and their rows in `bank_ids_`.
+
+        Args:
+            X: n items, of the kind that `fit` took.
+            k: How many neighbours, nearest first in the main view. A smaller bank gives fewer.
+        """
         views = self.views(X)
         return self.scorer_.neighbors(views, k)
 
@@ -140,7 +163,13 @@ class ItemDetector(Detector):
         raise NotImplementedError
 
     def read(self, path: Paths, chunk_size: int | None, **reading: Any) -> Iterator[Records]:
-        """Read files by the model's schema: whole, or in chunks. Molecules are left unparsed."""
+        """Read files by the model's schema: whole, or in chunks. Molecules are left unparsed.
+
+        Args:
+            path: A file or folder, or a list of them.
+            chunk_size: The most records in a chunk; None yields them all at once.
+            **reading: The options of `read_graphs`.
+        """
         self._require_fit()
         fitted = self.file_schema_ or self._plain_schema()
         source = Input(path, schema=fitted, **reading)

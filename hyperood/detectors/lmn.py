@@ -38,6 +38,12 @@ class LMN(OpenSetDetector):
     Attributes:
         network_: The trained `MixingNetwork`.
         history_: Lists of `epoch`, and of the `train` and `validation` cross-entropy there.
+
+    Example:
+        >>> import networkx as nx
+        >>> graph = nx.karate_club_graph()
+        >>> LMN(epochs=10).fit(graph, labels="club").class_proba(graph).shape
+        (34, 2)
     """
 
     def __init__(

@@ -66,6 +66,14 @@ class NodeDetector(OpenSetDetector):
         new_graph_scores_: The calibration nodes' scores with their edges to the bank cut, which
             the p-values of any other graph compare with.
         split_: The nodes in `tester_`'s bank, and the calibration nodes.
+
+    Example:
+        >>> import networkx as nx
+        >>> graph = nx.Graph(nx.planted_partition_graph(3, 80, 0.2, 0.005, seed=0).edges)
+        >>> labels = {node: node // 80 for node in range(0, 160, 2)}  # none in the third block
+        >>> classes = dict(zip(graph, NodeDetector().fit(graph, labels).classify(graph).tolist()))
+        >>> classes[0], classes[80], classes[200]
+        (0, 1, -1)
     """
 
     def __init__(
@@ -108,6 +116,10 @@ class NodeDetector(OpenSetDetector):
         It learns what sets them apart from the labelled nodes, which sharpens the scores when many
         are unfamiliar. A labelled node of the fitted graph is never flagged. In any other graph
         every node counts as unlabelled, and the p-values are those of `p_values`.
+
+        Args:
+            data: A graph of N nodes, at most 2,000,000.
+            fdr: The false discovery rate.
 
         Returns:
             One entry for each node. `ids` and `nearest` are node numbers, from 0.

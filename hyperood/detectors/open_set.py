@@ -88,12 +88,20 @@ class OpenSetDetector(Detector):
 
     @usual_modes()
     def decision_function(self, data: Any) -> NDArray[np.float64]:
-        """Return (N,) scores from each node's neighbourhood. Higher is more unfamiliar."""
+        """Return (N,) scores from each node's neighbourhood. Higher is more unfamiliar.
+
+        Args:
+            data: A graph of N nodes: the fitted one, or another with the same features.
+        """
         return self._scores(self._graph(data))
 
     @usual_modes()
     def p_values(self, data: Any) -> NDArray[np.float64]:
-        """Return (N,) conformal p-values: about the share of familiar nodes that score as high."""
+        """Return (N,) conformal p-values: about the share of familiar nodes that score as high.
+
+        Args:
+            data: A graph of N nodes: the fitted one, or another with the same features.
+        """
         self._require_calibration()
         return self._p_values(self._graph(data))
 
@@ -103,11 +111,23 @@ class OpenSetDetector(Detector):
 
     @usual_modes()
     def class_proba(self, data: Any) -> NDArray[np.float64]:
-        """Return (N, C) probabilities of `classes_`, supposing that each node is familiar."""
+        """Return (N, C) probabilities of `classes_`, supposing that each node is familiar.
+
+        Args:
+            data: A graph of N nodes: the fitted one, or another with the same features.
+        """
         return self._logits(self._graph(data)).double().softmax(1).numpy(force=True)
 
     def classify(self, data: Any, alpha: float = 0.05) -> NDArray[np.int64]:
-        """Return (N,) each node's likeliest known class, or -1 where `predict` flags it."""
+        """Return (N,) each node's likeliest known class, or -1 where `predict` flags it.
+
+        Args:
+            data: A graph of N nodes: the fitted one, or another with the same features.
+            alpha: The false-alarm rate.
+
+        Returns:
+            Numbers from `classes_`. For labels that are text, they index `class_names_`.
+        """
         return np.where(
             self.predict(data, alpha), -1, self.classes_[self.class_proba(data).argmax(1)]
         )

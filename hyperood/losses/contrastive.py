@@ -29,6 +29,12 @@ def info_nce(
 
     Returns:
         The loss of each row, (n,).
+
+    Example:
+        >>> from hyperood.manifolds import Euclidean
+        >>> x = torch.tensor([[0.0], [1.0]])
+        >>> info_nce(x, x, Euclidean(), temperature=1)  # log(1 + exp(-1))
+        tensor([0.3133, 0.3133])
     """
     _require_pairs(x, y)
     if negatives is None:

@@ -60,7 +60,12 @@ def describe(manifold: geoopt.Manifold) -> dict[str, Any]:
 
 
 def rebuild(description: Mapping[str, Any]) -> geoopt.Manifold:
-    """The manifold that `describe` described. Flat space and the sphere ignore `c`."""
+    """The manifold that `describe` described. Flat space and the sphere ignore `c`.
+
+    Example:
+        >>> describe(rebuild({"kind": "lorentz", "c": 2.0}))
+        {'kind': 'lorentz', 'c': 2.0}
+    """
     kind = description.get("kind")
     if not isinstance(kind, str) or kind not in _KINDS:
         raise ValueError(f"unknown manifold {kind!r}; choose from {', '.join(_KINDS)}")

@@ -35,6 +35,11 @@ def cdist(x: Any, y: Any, manifold: Manifold) -> Tensor:
 
     Returns:
         Distances, (..., n, m), in float64 if either input is and otherwise in float32.
+
+    Example:
+        >>> from hyperood.manifolds import PoincareBall
+        >>> cdist(torch.zeros(1, 2), torch.tensor([[0.5, 0.0], [0.0, 0.9]]), PoincareBall())
+        tensor([[1.0986, 2.9444]])
     """
     chart = chart_of(manifold)
     x, y, batch = _stacks(as_tensor(x), as_tensor(y), manifold)
@@ -73,7 +78,18 @@ def _stacks(x: Tensor, y: Tensor, manifold: Manifold) -> tuple[Tensor, Tensor, t
 
 
 def distance(x: Any, y: Any, manifold: Manifold) -> Tensor:
-    """The geodesic distance between matching rows of x and y, both (n, d), as (n,)."""
+    """The geodesic distance between matching rows of x and y.
+
+    On the ball it is arcosh(1 + 2c‖x − y‖² / ((1 − c‖x‖²)(1 − c‖y‖²))) / √c.
+
+    Args:
+        x: Points, (n, d).
+        y: Points, (n, d).
+        manifold: Any geoopt manifold.
+
+    Returns:
+        Distances, (n,), as on the diagonal of `cdist`.
+    """
     x, y = as_points(x, manifold, sync=False), as_points(y, manifold, "y", sync=False)
     require_same_width(x, y)
     if len(x) != len(y):
@@ -88,6 +104,10 @@ def squared_chord(distances: Tensor, manifold: Manifold) -> Tensor:
 
     That is 2 (cosh(√c d) − 1) / c in hyperbolic space, 2 (1 − cos d) on the sphere, and d² in
     flat space and on a generic manifold.
+
+    Args:
+        distances: Geodesic distances d, of any shape, which the result keeps.
+        manifold: Any geoopt manifold.
     """
     chart = chart_of(manifold)
     if chart is None or chart.sign == 0:

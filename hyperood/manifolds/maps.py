@@ -25,6 +25,10 @@ def to_manifold(z: Any, manifold: Manifold, clip: float | None = None) -> Tensor
 
     Returns:
         Points, (..., d), or (..., d + 1) on a hyperboloid.
+
+    Example:
+        >>> to_manifold([[0.5, 0.0]], PoincareBall(c=1.0))  # tanh(0.5)
+        tensor([[0.4621, 0.0000]], dtype=torch.float64)
     """
     if clip is not None and not clip > 0:
         raise ValueError(f"clip must be positive or None, not {clip}")
@@ -45,7 +49,16 @@ def to_manifold(z: Any, manifold: Manifold, clip: float | None = None) -> Tensor
 
 
 def to_tangent(x: Any, manifold: Manifold) -> Tensor:
-    """The vectors, (n, d), that `to_manifold` takes to the points x."""
+    """The vectors, (n, d), that `to_manifold` takes to the points x.
+
+    Args:
+        x: Points, (n, d), or (n, d + 1) on a hyperboloid.
+        manifold: Any geoopt manifold.
+
+    Returns:
+        Half the logarithmic map at the origin, in the metric's length: ‖z‖ is half the distance.
+        On the sphere, the points themselves.
+    """
     x, chart = as_points(x, manifold, sync=False), chart_of(manifold)
     if chart is not None:
         return chart.log0(x.double()).to(result_dtype(x))
@@ -89,13 +102,28 @@ def _inside_ball(x: Any, manifold: Manifold) -> tuple[Tensor, BallChart]:
 
 
 def to_poincare(x: Any, manifold: Manifold) -> Tensor:
-    """Points of a ball or hyperboloid in the Poincaré ball of the same curvature, (n, d)."""
+    """Points of a ball or hyperboloid in the Poincaré ball of the same curvature, (n, d).
+
+    On a hyperboloid that is p = x[1:] / (1 + √c x[0]).
+
+    Args:
+        x: Points, (n, d), or (n, d + 1) on a hyperboloid.
+        manifold: A ball or hyperboloid.
+    """
     p, radius, dtype = _ball_coordinates(x, manifold)
     return BallChart(radius).points(p, dtype)
 
 
 def from_poincare(x: Any, manifold: Manifold) -> Tensor:
-    """The inverse of `to_poincare`."""
+    """The inverse of `to_poincare`.
+
+    Args:
+        x: Poincaré coordinates, (n, d), with norms under 1/√c.
+        manifold: A ball or hyperboloid.
+
+    Returns:
+        Its points, (n, d), or (n, d + 1) on a hyperboloid.
+    """
     x, chart = _inside_ball(x, manifold)
     return chart.points(x.double(), result_dtype(x))
 
@@ -104,19 +132,39 @@ def to_klein(x: Any, manifold: Manifold) -> Tensor:
     """Points of a ball or hyperboloid in the Klein model, 2p / (1 + c‖p‖²), (n, d).
 
     The Klein model squares the gap to the rim, so it saturates at half the distance.
+
+    Args:
+        x: Points, (n, d), or (n, d + 1) on a hyperboloid. Their Poincaré coordinates are p.
+        manifold: A ball or hyperboloid.
     """
     p, radius, dtype = _ball_coordinates(x, manifold)
     return BallChart(radius).points(2 * p / (1 + dot(p, p) / radius**2), dtype)
 
 
 def from_klein(x: Any, manifold: Manifold) -> Tensor:
-    """The inverse of `to_klein`."""
+    """The inverse of `to_klein`: in Poincaré coordinates, x / (1 + √(1 − c‖x‖²)).
+
+    Args:
+        x: Klein coordinates, (n, d), with norms under 1/√c.
+        manifold: A ball or hyperboloid.
+
+    Returns:
+        Its points, (n, d), or (n, d + 1) on a hyperboloid.
+    """
     x, chart = _inside_ball(x, manifold)
     return chart.points(x / (1 + (2 / chart.scale(x.double())).sqrt()), result_dtype(x))
 
 
 def to_half_space(x: Any, manifold: Manifold) -> tuple[Tensor, Tensor]:
-    """The inverse of `from_half_space`: positions, (n, d − 1), and heights, (n,)."""
+    """Map points to the upper half-space: the inverse of `from_half_space`.
+
+    Args:
+        x: Points, (n, d), or (n, d + 1) on a hyperboloid.
+        manifold: A ball or hyperboloid.
+
+    Returns:
+        Positions, (n, d − 1), and heights, (n,).
+    """
     p, radius, dtype = _ball_coordinates(x, manifold)
     p = p / radius
     across, up = p[:, :-1], p[:, -1:]

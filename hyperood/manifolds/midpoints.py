@@ -24,6 +24,11 @@ def midpoint(x: Any, manifold: Manifold, weights: Any = None, segments: Any = No
 
     Returns:
         One point, (d,), or with `segments` one for each segment, (k, d).
+
+    Example:
+        >>> from hyperood.manifolds import PoincareBall
+        >>> midpoint(torch.tensor([[0.0], [0.8]]), PoincareBall())
+        tensor([0.5000])
     """
     x = as_points(x, manifold)
     if not len(x):

@@ -32,6 +32,11 @@ def nearest(x: Any, bank: Any, manifold: Manifold, k: int = 1) -> tuple[Tensor, 
 
     Returns:
         Distances in rising order, which carry gradients, and indices into `bank`, both (n, k).
+
+    Example:
+        >>> from hyperood.manifolds import Euclidean
+        >>> nearest(torch.tensor([[2.0]]), torch.tensor([[0.0], [3.0], [9.0]]), Euclidean(), k=2)
+        (tensor([[1., 2.]]), tensor([[1, 0]]))
     """
     return NeighborIndex(bank, manifold).query(x, k)
 
@@ -58,7 +63,7 @@ class NeighborIndex:
                 self._extent = torch.stack([norm(q - self._origin).max() for q in blocks]) ** 2
 
     def query(self, x: Any, k: int = 1) -> tuple[Tensor, Tensor]:
-        """Distances and indices of the k nearest bank points, as `nearest` returns them."""
+        """The (n, k) distances and indices of the bank points nearest to the queries x, (n, d)."""
         x, bank = as_points(x, self.manifold), self.bank
         require_same_width(x, bank, "x and the bank")
         if not 1 <= k <= len(bank):

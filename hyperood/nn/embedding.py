@@ -18,6 +18,11 @@ class ManifoldEmbedding(nn.Module):
 
     Attributes:
         weight: The points, a `ManifoldParameter` of shape (count, coordinates).
+
+    Example:
+        >>> from hyperood.manifolds import Lorentz
+        >>> ManifoldEmbedding(100, 8, Lorentz())(torch.tensor([3, 5])).shape
+        torch.Size([2, 9])
     """
 
     def __init__(

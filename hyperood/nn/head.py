@@ -53,7 +53,7 @@ class PrototypeHead(nn.Module):
         self.bias = nn.Parameter(torch.zeros(dim))
 
     def project(self, x: Tensor) -> Tensor:
-        """The vectors, (n, dim), that `embed` lifts."""
+        """The vectors, (n, dim), that `embed` lifts, of inputs x, (n, in_features)."""
         return nn.functional.linear(x, self.weight, self.bias)
 
     def embed(self, x: Tensor) -> Tensor:
@@ -61,14 +61,17 @@ class PrototypeHead(nn.Module):
         return to_manifold(self.project(x), self.manifold, self.clip)
 
     def forward(self, x: Tensor) -> Tensor:
-        """The logits, (n, classes)."""
+        """The logits, (n, classes), of inputs x, (n, in_features): −distance / temperature."""
         return self.prototypes(self.embed(x)) / -self.temperature
 
     def loss(self, x: Tensor, targets: Tensor, pull: float = 1.0) -> Tensor:
         """`prototype_nce`, plus `pull` times the distance to the row's own prototype, (n,).
 
-        The softmax alone is content with points far beyond their prototype, and `ood_score` is not.
-        Targets are classes, (n,), with −100 to ignore a row, or probabilities, (n, classes).
+        Args:
+            x: Inputs, (n, in_features).
+            targets: Classes, (n,), with −100 to ignore a row, or probabilities, (n, classes).
+            pull: The distance's weight. The softmax alone is content with points far beyond their
+                prototype, and `ood_score` is not.
         """
         points, centers = self.embed(x), self.prototypes.centers[0]
         losses = prototype_nce(points, centers, targets, self.manifold, self.temperature)

@@ -81,7 +81,7 @@ class Prototypes(nn.Module):
         return [table() for table in self.tables]
 
     def forward(self, x: Tensor, level: int = 0) -> Tensor:
-        """The distance from each point to each prototype of one level, (n, levels[level])."""
+        """The distances from points x, (n, d), to the k prototypes of one level, (n, k)."""
         return cdist(x, self.tables[level](), self.manifold)
 
     def assign(self, centers: Sequence[Tensor]) -> None:

@@ -99,7 +99,15 @@ def write_audit_report(
     cards: int = 12,
     workers: int | None = None,
 ) -> None:
-    """Write what `audit` found as one offline page, atomically. See `write_report`."""
+    """Write what `audit` found as one offline page, atomically.
+
+    Args:
+        found: The result of `audit`, of up to 1,000,000 records.
+        path: The .html file to write.
+        title: What the page calls the input.
+        cards: As in `write_report`.
+        workers: How many processes draw; by default one for each core.
+    """
     check_page(path, cards)
     check_size(len(found.records))
     findings = Findings(

@@ -100,7 +100,14 @@ def plot_scores(
 def plot_roc(
     familiar: ArrayLike, novel: ArrayLike, *, label: str = "", ax: "Axes | None" = None
 ) -> "Axes":
-    """Draw the ROC curve of two sets of scores, with its area. Call it again to add a curve."""
+    """Draw the ROC curve of two sets of scores, with its area. Call it again to add a curve.
+
+    Args:
+        familiar: (n,) The scores of familiar items. NaN is left out.
+        novel: (m,) Those of novel items.
+        label: Names the curve, where there are several.
+        ax: Where to draw.
+    """
     from sklearn.metrics import auc, roc_curve
 
     familiar, novel = _numbers("familiar", familiar), _numbers("novel", novel)

@@ -29,7 +29,12 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Split(NamedTuple):
-    """The rows that are learned from, and the rows that are held out."""
+    """The rows that are learned from, and the rows that are held out.
+
+    Attributes:
+        bank: The numbers of the rows that new items are compared with.
+        calibration: The numbers of the rows that p-values compare with.
+    """
 
     bank: Rows
     calibration: Rows

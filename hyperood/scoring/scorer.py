@@ -178,7 +178,13 @@ class Scorer:
     def screen(
         self, views: Views, fdr: float = 0.1, keys: NDArray[np.int64] | None = None
     ) -> Screening:
-        """Judge a pool together, so that on average at most `fdr` of the flags are false."""
+        """Judge a pool together, so that on average at most `fdr` of the flags are false.
+
+        Args:
+            views: The n items.
+            fdr: The false discovery rate.
+            keys: (n,) As in `assess`.
+        """
         views = self._checked(views)
         keys = point_keys(views) if keys is None else keys
         return self.screen_assessed(self.assess(views, keys), keys, fdr, partial(select, views))

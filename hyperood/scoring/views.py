@@ -28,6 +28,11 @@ class View:
         weight: How much the view counts beside others.
         measures: How this view is scored, if not as the `Scorer` scores the others.
         prototypes: (c, d) Points that stand in for those of k-means or the class midpoints.
+
+    Example:
+        >>> from hyperood.manifolds import Euclidean
+        >>> len(View(torch.zeros(5, 2), Euclidean()))
+        5
     """
 
     points: Points
