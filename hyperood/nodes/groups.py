@@ -19,6 +19,8 @@ _UNRELATED = 0.05
 # A last group that gains this many times as much as any further one is real, wherever it points.
 # One that gains only a negligible share of the whole objective is not.
 _ELBOW, _NEGLIGIBLE = 4, 0.005
+# One further fit may gain little by a poor start, so each count is compared with at least so many.
+_FURTHER = 3
 
 
 def group_points(points: Tensor, n_groups: int | None, seed: int | None) -> NDArray[np.int64]:
@@ -61,7 +63,7 @@ def _kmeans(points: Tensor, count: int, seed: int | None) -> KMeans:
 def _clearest(points: Tensor, seed: int | None) -> KMeans:
     distinct = len(points.round(decimals=3).unique(dim=0))
     most = max(1, min(MAX_GROUPS, len(points) // _NODES_PER_GROUP, distinct))
-    fits = [_kmeans(points, count, seed) for count in range(1, min(most + 1, distinct) + 1)]
+    fits = [_kmeans(points, count, seed) for count in range(1, min(most + _FURTHER, distinct) + 1)]
     # What each further group gains. Beyond the number of distinct points that is nothing.
     gains = np.append(-np.diff([fit.inertia_ for fit in fits]), 0)
     floor = _NEGLIGIBLE * fits[0].inertia_

@@ -10,6 +10,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import adjusted_rand_score
 
 from hyperood.nodes import NodeGraph
+from hyperood.nodes import groups as grouping
 from hyperood.nodes.experts import Expert, Panel
 from hyperood.nodes.groups import group_points
 from hyperood.nodes.reach import NEIGHBORS, OWN
@@ -61,6 +62,19 @@ def test_distinct_clusters_are_found_and_numbered_by_size(sizes, shared):
     groups = group_points(torch.from_numpy(points).float(), None, 0)
     assert adjusted_rand_score(truth, groups) == 1
     assert np.bincount(groups).tolist() == sorted(sizes, reverse=True)
+
+
+def test_one_poor_fit_beyond_the_most_groups_is_no_elbow(monkeypatch):
+    kmeans, gains = grouping._kmeans, [226, 94, 80, 45, 40, 23, 46, 30, 29, 22, 29, 7, 25, 20]
+
+    def poor_at_the_end(points, count, seed):
+        fit = kmeans(points, count, seed)
+        fit.inertia_ = 1122 - sum(gains[: count - 1])
+        return fit
+
+    monkeypatch.setattr(grouping, "_kmeans", poor_at_the_end)
+    cloud = torch.from_numpy(np.random.default_rng(0).normal(size=(400, 4)) + 3).float()
+    assert not group_points(cloud, None, 0).any()
 
 
 @pytest.mark.parametrize("size", [1, 2, 30])
