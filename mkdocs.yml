@@ -22,6 +22,8 @@ nav:
       - guarantees.md
       - method.md
       - results.md
+      - standardising.md
+      - embeddings-method.md
       - nodes-method.md
   - Reference:
       - model-file.md

@@ -34,6 +34,8 @@ def api() -> str:
                 sections.append(f"### `{name}`\n\ngeoopt's class, imported without its warnings.")
             else:
                 sections.append(f"::: {package.__name__}.{name}")
+                if home.startswith("hyperood.detectors"):  # their methods come from base classes
+                    sections[-1] += "\n    options:\n      inherited_members: true"
     return "\n\n".join(sections)
 
 
