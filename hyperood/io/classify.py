@@ -1,7 +1,7 @@
 """Open a table, and settle once whether it holds molecules, edges or vectors."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 
@@ -29,7 +29,7 @@ def table_contents(grids: Grids, source: Source, choices: Choices) -> Contents:
     """Read a table as the kind of item that it holds."""
     fitted = choices.fitted
     known = [*choices.named, *(fitted.columns if fitted and fitted.kind == MOLECULES else ())]
-    table = open_table(grids, source, known, _holds_items)
+    table = open_table(grids, source, known, _holds_items, fitted.columns if fitted else ())
     ignored = {table.column(name) for name in choices.ignore}
     ignored |= {c for name in (fitted.excluded if fitted else ()) for c in table.matches(name)}
     table.columns = [column for column in table.columns if column not in ignored]
@@ -66,17 +66,21 @@ def table_contents(grids: Grids, source: Source, choices: Choices) -> Contents:
 
 
 def open_table(
-    grids: Grids, source: Source, known: Collection[str], usable: Callable[[Table], bool]
+    grids: Grids,
+    source: Source,
+    known: Collection[str],
+    usable: Callable[[Table], bool],
+    fitted: Sequence[str] = (),
 ) -> Table:
     """Open a file's table. Of a workbook's sheets, take the only one that is `usable`."""
     found = grids(source)
     if len(found) == 1:
         (grid,) = found.values()
-        return Table(source, _without_word2vec_header(source, grid), known)
+        return Table(source, _without_word2vec_header(source, grid), known, fitted)
     tables = {}
     for title, grid in found.items():
         with suppress(EmptyTable):
-            tables[title] = Table(source, grid, known)
+            tables[title] = Table(source, grid, known, fitted)
     if not tables:
         raise source.error("there are no records in it")
     titles = [title for title, table in tables.items() if usable(table)] or list(tables)[:1]

@@ -29,10 +29,10 @@ _OTHER_NOTATION = re.compile(
 _SELFIES = re.compile(r"(?:\[[^\]]+\]){3,}")
 _OTHER_STRUCTURE = re.compile(rf"{_SELFIES.pattern}|.*\bV[23]000\b.*|<rdkit\.Chem.*", re.DOTALL)
 _INCHI_KEY = re.compile(r"[A-Z]{14}-[A-Z]{10}-[A-Z]")
-# Bits, bytes, Base64, or a list of real numbers inside something else.
+# Bits, bytes, Base64, nested lists, or a list of real numbers inside something else.
 _OTHER_VECTOR = re.compile(
     r"[01]{16,}|.*(?:\\x\w\w.*){2}|(?=.*[a-z])(?=.*\d)(?=.*[A-Z])[A-Za-z\d+/]{80,}=*"
-    r"|.*\[\s*-?\d*\.\d+[,\s].*",
+    r"|\[\[\d.*|.*\[\s*-?\d*\.\d+[,\s].*",
     re.DOTALL,
 )
 _PANDAS_INDEX = re.compile(r"|unnamed0|index")
@@ -302,8 +302,11 @@ def _elements(cell: str) -> list[int]:
 
 
 def _is_branched(cell: str) -> bool:
-    """Whether a cell is a SMILES that no word could be, or a reaction of such."""
-    return "(" in cell and any(_atom_count(part) > 5 for part in cell.split(">")[:3])
+    """Whether a cell has a SMILES that no word could be: in a reaction, in quotes or in tokens."""
+    if "(" not in cell:
+        return False
+    parts = [*re.split(r"""[>'"\s]""", cell, maxsplit=6)[:6], cell.replace(" ", "")]
+    return any("(" in part and _atom_count(part) > 5 for part in parts)
 
 
 def _atom_count(cell: str) -> int:

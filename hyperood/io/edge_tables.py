@@ -16,7 +16,8 @@ from hyperood.data.edges import WEIGHT
 from hyperood.data.networks import category
 from hyperood.io.cells import Row
 from hyperood.io.columns import is_edge_value, table_schema
-from hyperood.io.names import id_fields
+from hyperood.io.edge_rows import edge_rows, refuse_header
+from hyperood.io.names import id_fields, named_ends
 from hyperood.io.numbers import NumberReader
 from hyperood.io.schema import GRAPHS, Choices, Contents, Entry, Schema
 from hyperood.io.sources import Source
@@ -26,9 +27,7 @@ from hyperood.io.values import (
     is_integer,
     is_missing,
     is_number,
-    is_total,
     is_whole,
-    mostly_numbers,
     near_match,
     plain,
 )
@@ -85,55 +84,10 @@ def edge_table_graphs(table: Table, ends: tuple[int, int], choices: Choices) -> 
                 graph.refuse_comments(table.source)
             if table.names is None:
                 refuse_header(table, list(graph.nodes), graph.triples[::3], graph.triples[1::3])
-            yield Entry(graph.raw(values), name, graph.kept)
+            yield Entry(graph.raw(table.source, values), name, graph.kept)
 
     used = [*ends, *([] if labels is None else [labels]), *(column for column, _ in measures)]
     return Contents(table_schema(table, choices, GRAPHS, used, ids), entries())
-
-
-def edge_rows(table: Table, ends: tuple[int, int], rows: Iterator[Row]) -> Iterator[Row]:
-    """Yield the rows that are edges or lone nodes. A last row of totals is skipped."""
-    source, (first, second) = table.source, ends
-    named = table.values(first) + table.values(second)
-    numbered = mostly_numbers(named[:: len(named) // 20 + 1])
-    one_word = 2 * sum(" " in name for name in named) < len(named)
-    free_tail = source.format == "edges" and table.names is None  # weights may follow
-    last: Row | None = None
-    for row in rows:
-        line, cells = row
-        if last:
-            yield last
-        if len(cells) > table.width and not free_tail and (problem := table.overflow(cells)):
-            raise source.error(problem, line)
-        if numbered and not (cells[first].isdecimal() and cells[second].isdecimal()):
-            for end in ends:
-                cells[end] = "" if is_missing(cells[end]) else cells[end]
-        if not cells[second] and one_word and len(cells[first].split()) > 1:
-            raise source.error(f"{cells[first][:60]!r} is not an edge; correct or remove it", line)
-        last = row
-    if last:
-        label, *rest = list(filter(None, last[1])) or [""]
-        if is_total(label) and all(map(is_number, rest)) and named.count(label) < 2:
-            source.skip("total row", last[0])
-        else:
-            yield last
-
-
-def refuse_header(table: Table, names: list[str], firsts: list[int], seconds: list[int]) -> None:
-    """Refuse a first edge that is unlike the others: two words, pandas' 0 and 1, or two counts."""
-    if len(firsts) < 3:
-        return
-    ends = [names[firsts[0]], names[seconds[0]]]
-    later = {*firsts[1:], *seconds[1:]}
-    unseen = [names[node] for node in (firsts[0], seconds[0]) if node not in later]
-    words = [name for name in unseen if not is_number(name)]
-    counts = unseen and ends == [str(len(later)), str(len(firsts) - 1)]
-    numbered = unseen == ["0", "1"] and not table.spaced and "2" not in names
-    if len(set(words)) == 2 or (words and mostly_numbers(names[:50])) or counts or numbered:
-        raise table.source.error(
-            f"{ends[0]!r} and {ends[1]!r} could be a header or an edge; make the first line "
-            "'source target', with the file's own separator"
-        )
 
 
 def sif_graph(source: Source, choices: Choices) -> Contents:
@@ -149,11 +103,24 @@ def sif_graph(source: Source, choices: Choices) -> Contents:
             source.skip("comment" if cells else "blank line", number)
         elif len(cells) == 2:
             raise source.error("expected a node, an interaction and one or more nodes", number)
+        elif not nodes and len(cells) == 3 and named_ends(cells) == (0, 2):
+            continue  # the header of a table, which SIF itself does not have
+        elif len(cells) > 3 and is_fraction(cells[-1]) and not is_number(cells[0]):
+            raise source.error(
+                f"{cells[-1]!r} could be a node or a weight; for weights, save a table with the "
+                "header source, target, weight",
+                number,
+            )
         else:
             for partner in cells[2:] or cells:
                 graph.triples += nodes[cells[0]], nodes[partner], graph.labels["".join(cells[1:2])]
-    entries = [Entry(graph.raw({}), source.stem)] if graph.nodes else []
+    entries = [Entry(graph.raw(source, {}), source.stem)] if graph.nodes else []
     return Contents(Schema(GRAPHS), iter(entries))
+
+
+def graph_id_columns(table: Table, columns: list[int]) -> list[int]:
+    """Return those of the columns that are named as graph ids are."""
+    return [column for column in columns if _GRAPH_ID.fullmatch(plain(table.name(column)))]
 
 
 def _graph_column(
@@ -183,7 +150,7 @@ def _graph_column(
             )
         return None, []
     found = [column for column in table.matches(choices.fitted_on(GRAPHS).id) if column in others]
-    found = found or [c for c in others if _GRAPH_ID.fullmatch(plain(table.name(c)))]
+    found = found or graph_id_columns(table, others)
     if found:
         return table.only(found, "the graph id", "choose one with --id-column"), []
     stems = tuple(plain(table.name(end)) for end in ends if len(table.name(end)) > 1)
@@ -277,6 +244,8 @@ def _doubt(names: Collection[str], kind: str) -> str:
     words = [name for name in names if not name.isdecimal() and not is_number(name)]
     if pair := near_match(words):
         return f"took {pair[0]!a} and {pair[1]!a} for two {kind}; spell them alike if they are one"
+    if marks := [word for word in words if word in ("NA", "nan", "NaN", "NULL", "None", "#N/A")]:
+        return f"took {marks[0]!r} for one of the {kind}; if it stands for none, leave it blank"
     if 0 < 10 * len(words) < len(names):
         return f"took {words[0]!r} for one of the {kind}, though most are numbers"
     return ""
@@ -310,7 +279,16 @@ class _EdgeList:
                     "mark, or separate the nodes with commas"
                 )
 
-    def raw(self, features: Mapping[str, NDArray]) -> RawGraphs:
+    def _refuse_padding(self, source: Source) -> None:
+        seen: dict[int, str] = {}
+        for name in filter(is_integer, self.nodes):
+            if (other := seen.setdefault(int(name), name)) != name:
+                raise source.error(
+                    f"{other!r} and {name!r} could be one node or two; spell them alike, or put a "
+                    "letter before one"
+                )
+
+    def raw(self, source: Source, features: Mapping[str, NDArray]) -> RawGraphs:
         """Numbered nodes come in ascending order, and others in order of first mention."""
         triples = np.array(self.triples, np.int64).reshape(-1, 3)
         positions = np.arange(len(self.nodes))
@@ -318,6 +296,8 @@ class _EdgeList:
         if digits or all(map(is_whole, self.nodes)):  # then 1 and 1.0 are one node
             numbers: list[Any] = list(map(int if digits else Decimal, self.nodes))
             ranks = {number: rank for rank, number in enumerate(sorted(set(numbers)))}
+            if len(ranks) < len(numbers):
+                self._refuse_padding(source)
             positions = np.array([ranks[number] for number in numbers])
         codes = [category(label or 0) for label in self.labels]
         none = np.empty((positions.max() + 1, 0), np.int64)

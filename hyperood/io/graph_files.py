@@ -109,7 +109,7 @@ def parse_json(content: bytes) -> list:
         if not isinstance(data, dict):
             raise ValueError("expected an object with nodes and links, or a list of them")
         data = _from_cytoscape(data) if "elements" in data else data
-        edges = "links" if "links" in data else "edges"
+        edges = "links" if data.get("links") or "edges" not in data else "edges"
         graph = nx.node_link_graph({**data, "multigraph": True}, edges=edges)
         if len(graph) != len(data["nodes"]):
             raise ValueError("a link names a node that is not listed, or a node is listed twice")

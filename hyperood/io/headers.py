@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 from math import isclose, nan
 
@@ -90,12 +90,18 @@ class Profile:
         too_long = len(row) > self.width and not self.structures
         return too_long or not all(fits) or bool(loose and not fits)
 
-    def find_header(self, known: Collection[str]) -> tuple[int, list[str] | None]:
+    def find_header(
+        self, known: Collection[str], fitted: Sequence[str]
+    ) -> tuple[int, list[str] | None]:
         """Return the position below the titles and the header, and the header's names or None.
 
         A row is the header only on evidence: a usual name or one in `known`, or words above
         numbers or codes. A bad first record is therefore still a record.
         """
+        own, top = set(filter(is_number, fitted)), self.rows[0]
+        shared = [cell for cell in top if cell in own]
+        if len(own) > 1 and len(top) == self.width and shared == [n for n in fitted if n in own]:
+            return 1, top
         wanted = {plain(name) for name in known if not is_number(name)}
         candidates = []
         for position, row in enumerate(self.rows):
@@ -220,18 +226,27 @@ class Profile:
         """Whether a row names its columns by years, wavelengths or the like, as no record does."""
         labelled = not is_number(row[0])
         cells = row[labelled:]
-        if len(cells) < 3 or len(row) != self.width:
+        if len(cells) < 2 or len(row) != self.width or not all(map(is_number, cells)):
             return False
-        if not (order := _order(cells)) or any(_order(o[labelled:]) >= order for o in below):
+        others = [other[labelled:] for other in below if len(other) == len(row)]
+        order = _order(cells) if len(cells) > 2 else 0
+        order = 0 if order and any(_order(other) >= order for other in others) else order
+        whole = stands_out(cells, others)
+        if not (order or whole) or self._has_structure(row) or self._has_code(row, below):
             return False
-        if order == _SORTED or len(cells) >= 10:
-            return len(cells) >= 10 and len(below) >= 10
         if labelled and not self.spaced and (not row[0] or is_heading(row[0])):
-            return True
-        # Whole steps above columns of real values. An edge such as 1 2 3 has nodes below it.
-        columns = zip(*(other[labelled:] for other in below if len(other) == len(row)), strict=True)
-        real = all(2 * sum(map(is_fraction, column)) > len(column) for column in columns)
-        return real and len(below) >= 10 and all(map(is_integer, cells))
+            return order == _EVEN or len(others) >= 10
+        return (
+            bool(order) and len(others) >= 10 and (len(cells) >= 10 or (whole and order == _EVEN))
+        )
+
+
+def stands_out(row: list[str], others: list[list[str]]) -> bool:
+    """Whether a row is distinct whole numbers above ten or more rows with hardly any."""
+    if len(others) < 10 or len(set(row)) < max(len(row), 2) or not all(map(is_integer, row)):
+        return False
+    columns = zip(*others, strict=True)
+    return all(sum(map(is_fraction, column)) > 0.95 * len(column) for column in columns)
 
 
 def _order(cells: list[str]) -> int:

@@ -57,6 +57,10 @@ def table_molecules(table: Table, structure: int, choices: Choices) -> Contents:
 
     if not table.spaced and any(_is_cut_inchi(row, structure) for row in table.sample):
         raise table.source.error("an InChI is split at its commas; put quotes around each InChI")
+    if table.spaced and 2 * sum(map(_is_in_pieces, table.sample)) > len(table.sample):
+        raise table.source.error(
+            "its lines are SMILES with spaces in them; write one on each line, with no spaces"
+        )
     first = table.sample[0][structure]
     if table.names is None and _WORDS.fullmatch(first) and not _stands_for_a_structure(first):
         warnings.warn(
@@ -69,6 +73,12 @@ def table_molecules(table: Table, structure: int, choices: Choices) -> Contents:
 
 def _stands_for_a_structure(cell: str) -> bool:
     return looks_like_structure(cell) or is_missing(cell) or is_placeholder(cell)
+
+
+def _is_in_pieces(row: list[str]) -> bool:
+    """Whether a line is the tokens of a SMILES, or many SMILES, and not one with its name."""
+    carbons = sum("c" in word.lower() for word in row)
+    return carbons > 2 and len(row) > 4 and looks_like_structure("".join(row))
 
 
 def _is_cut_inchi(row: list[str], column: int) -> bool:
@@ -150,10 +160,14 @@ def _split_records(source: Source) -> Iterator[tuple[int, list[str]]]:
         if line.startswith("$$$$") and (line.rstrip("$ \t\n\x1a") == "" or not end):
             if any(map(str.strip, lines)):
                 yield start, lines
+            else:
+                source.skip("empty record", number)
             lines, start, end = [], number + 1, 0
             continue
         lines.append(line)
         if line.startswith("M  END"):
+            if end and any(map(_COUNTS_LINE.fullmatch, lines[end:])):
+                raise source.error("two molfiles have no $$$$ line between them; add it", number)
             end = len(lines)
         elif end and "000" in line and line.rstrip().endswith(("V2000", "V3000")):
             if _COUNTS_LINE.fullmatch(line):

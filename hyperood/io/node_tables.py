@@ -9,9 +9,17 @@ from decimal import Decimal
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperood.io.columns import edge_columns, has_index
-from hyperood.io.edge_tables import edge_rows, refuse_header
+from hyperood.io.columns import edge_columns
+from hyperood.io.edge_rows import edge_rows, refuse_header
+from hyperood.io.edge_tables import graph_id_columns
 from hyperood.io.names import id_fields
+from hyperood.io.node_ids import (
+    id_header_names,
+    node_id_column,
+    node_ids,
+    node_numbers,
+    numbers_the_rows,
+)
 from hyperood.io.reading import read_table
 from hyperood.io.sources import PathLike
 from hyperood.io.tables import Table
@@ -20,13 +28,11 @@ from hyperood.io.values import (
     is_missing,
     is_number,
     is_total,
-    is_whole,
     near_match,
     plain,
 )
 from hyperood.io.vector_files import row_number_columns
 
-_ID_NAMES = ("id", "node", "node id", "node name", "vertex", "vertex id")
 _LABEL_NAMES = ("label", "class", "category", "target")
 _EDGE_NAMES = ("source", "src", "from", "node1", "from node id")
 _WEIGHT_NAMES = ("weight", "weights", "edge weight", "w")
@@ -105,6 +111,12 @@ def read_node_tables(
     class_names = sorted(set(labelled.values()))
     position = {name: index for index, name in enumerate(class_names)}
     y = np.array([position[labelled[n]] if n in labelled else -1 for n in range(len(nodes))])
+    if x is not None and feature_names is None and (copies := _copies(x, y, class_names)):
+        if names is None:  # a later run could not tell which column to leave out
+            raise ValueError(f"{features}: feature {copies[0] + 1} repeats the classes; remove it")
+        listed = ", ".join(repr(names[column]) for column in copies)
+        warnings.warn(f"{features}: left out {listed}: it repeats the classes.", stacklevel=2)
+        x, names = np.delete(x, copies, 1), np.delete(names, copies).tolist()
     ids = np.array(list(nodes), object)
     by_id = ids.argsort()
     order = by_id.argsort()
@@ -117,14 +129,14 @@ def read_node_tables(
 def _read_features(
     path: PathLike, id_column: str | None, label_column: str | None, wanted: Sequence[str] | None
 ) -> tuple[dict[str, int], NDArray[np.float64], list[str] | None]:
-    table = read_table(path, header_names=_header_names(id_column))
-    key, names = _id_column(table, id_column), table.names
+    table = read_table(path, header_names=id_header_names(id_column))
+    key, names = node_id_column(table, id_column), table.names
     if wanted is not None and names is not None and list(wanted) != names[key + 1 :]:
         columns = [table.column(name) for name in wanted]
     else:
         columns = _feature_columns(table, key, label_column)
     (ids,), values = table.read([key], columns)
-    ids, lines = _node_ids(ids), table.lines
+    ids, lines = node_ids(ids), table.lines
     if is_total(ids[-1]) and np.allclose(values[-1], values[:-1].sum(0), rtol=1e-3):
         raise table.source.error("this row is a total and not a node; remove it", lines[-1])
     nodes: dict[str, int] = {}
@@ -146,7 +158,7 @@ def _feature_columns(table: Table, key: int, label_column: str | None) -> list[i
     skipped = {key, *(c for c, name in enumerate(names) if plain(name) in _LABEL_NAMES)}
     skipped |= {table.column(label_column)} if label_column else set()
     skipped |= set(row_number_columns(table, table.columns))
-    if ids := [c for c in id_fields(names) if c not in skipped and _numbers_the_rows(table, c)]:
+    if ids := [c for c in id_fields(names) if c not in skipped and numbers_the_rows(table, c)]:
         _warn(table, f"left out {', '.join(map(table.label, ids[:8]))}: ids are no features")
     free = [column for column in range(table.width) if column not in skipped and column not in ids]
     # A column with any number in it is read, so that its other cells are reported.
@@ -156,6 +168,15 @@ def _feature_columns(table: Table, key: int, label_column: str | None) -> list[i
     if words:
         _warn(table, f"left out {', '.join(map(table.label, words[:8]))}: features must be numbers")
     return [column for column in free if column not in words]
+
+
+def _copies(x: NDArray[np.float64], y: NDArray[np.int64], classes: list[str]) -> list[int]:
+    """Return the features that equal the class on every labelled node, unless all of them do."""
+    labelled = np.flatnonzero(y >= 0)
+    if len(labelled) < 20 or len(classes) < 2 or not all(map(_is_count, classes)):
+        return []
+    same = (x[labelled] == np.array(classes, float)[y[labelled], None]).all(0)
+    return [] if same.all() else np.flatnonzero(same).tolist()
 
 
 def _read_edges(
@@ -170,10 +191,13 @@ def _read_edges(
     if ends is None:
         raise table.source.error(f"name two columns source and target; {table.describe()}")
     _skip_unfamiliar_header(table, ends, nodes)
+    for column in graph_id_columns(table, table.columns):
+        if len(set(table.values(column))) > 1:
+            _warn(table, f"left out {table.label(column)}, and took all the edges for one graph")
     weight = _weight_column(table, ends, weight_column) if weighted else None
     table.rows = edge_rows(table, ends, table.rows)
     columns, values = table.read(ends, [] if weight is None else [weight])
-    firsts, seconds = (_numbered(table, ids, nodes, known) for ids in columns)
+    firsts, seconds = (node_numbers(table, ids, nodes, known) for ids in columns)
     if table.names is None and known is None:
         refuse_header(table, list(nodes), firsts, seconds)
     edge_index = np.array([firsts, seconds], np.int64)
@@ -221,9 +245,13 @@ def _read_labels(
     id_column: str | None,
     label_column: str | None,
 ) -> dict[int, str]:
-    table = read_table(path, header_names=(*_header_names(id_column, label_column), *_LABEL_NAMES))
+    table = read_table(
+        path, header_names=(*id_header_names(id_column, label_column), *_LABEL_NAMES)
+    )
     column = table.column(label_column) if label_column else _label_column(table)
-    key = _id_column(table, id_column, column)
+    key = node_id_column(table, id_column, column)
+    if table.width == 1 or key == column:
+        raise table.source.error(f"it needs a column of ids beside the classes; {table.describe()}")
     if column is None and table.width != 2:
         raise table.source.error(f"choose the classes with --label-column; {table.describe()}")
     column = 1 - key if column is None else column
@@ -241,7 +269,7 @@ def _read_labels(
     found: dict[int, tuple[str, int]] = {}
     linked = len(nodes)
     for node, cell, line in zip(
-        _numbered(table, ids, nodes, known), cells, table.lines, strict=True
+        node_numbers(table, ids, nodes, known), cells, table.lines, strict=True
     ):
         if cell not in blanks and (first := found.setdefault(node, (cell, line)))[0] != cell:
             raise table.source.error(
@@ -272,11 +300,6 @@ def _is_count(cell: str) -> bool:
     return re.fullmatch(r"(?:0|-?[1-9]\d*)(?:\.0+)?", cell) is not None
 
 
-def _numbers_the_rows(table: Table, column: int) -> bool:
-    cells = table.values(column)
-    return all(map(is_whole, cells)) and len(set(cells)) == len(table.sample) > 4
-
-
 def _check_spellings(table: Table, classes: list[str]) -> None:
     """Refuse two labels that are probably one class, typed in two ways."""
     if pair := near_match(classes):
@@ -286,23 +309,6 @@ def _check_spellings(table: Table, classes: list[str]) -> None:
         )
 
 
-def _header_names(*given: str | None) -> tuple[str, ...]:
-    return (*_ID_NAMES, *(name for name in given if name and not name.isdecimal()))
-
-
-def _id_column(table: Table, given: str | None, taken: int | None = None) -> int:
-    """Return the column that was asked for, the best named, or the first."""
-    if given is not None:
-        return table.column(given)
-    names = table.names or []
-    ranked = ([c for c, name in enumerate(names) if plain(name) == plain(n)] for n in _ID_NAMES)
-    found = next(filter(None, ranked), None) or [c for c in id_fields(names) if c < 2]
-    if not found and table.width > 2 and taken != 1 and has_index(table):
-        found = [0, 1] if _numbers_the_rows(table, 1) else []
-    first = int(taken == 0 and table.width > 1)
-    return table.only(found or [first], "the id", "choose one with --id-column") or 0
-
-
 def _skip_unfamiliar_header(table: Table, columns: Sequence[int], nodes: dict[str, int]) -> None:
     """Take unknown words for a header, such as citing,cited, above known or numbered ids."""
     first, *rest = ([row[column] for column in columns] for row in table.sample)
@@ -310,39 +316,7 @@ def _skip_unfamiliar_header(table: Table, columns: Sequence[int], nodes: dict[st
     ids = all(cell in nodes or cell[-1:].isdigit() for row in rest for cell in row)
     if table.names is None and rest and words and ids:
         _warn(table, f"took {', '.join(map(repr, table.sample[0]))} for the header")
-        table.names = table.sample.pop(0)
-        next(table.rows)
-
-
-def _node_ids(cells: list[str]) -> list[str]:
-    """Write 7.0 as 7: a column of numbered ids turns into floats in pandas, R and Excel."""
-    if "." not in (text := "".join(cells)) and "e+" not in text.lower():
-        return cells
-    distinct = set(cells) - {""}
-    if not all(map(is_whole, distinct)):
-        return cells
-    short = {cell: cell if cell.isdecimal() else str(int(Decimal(cell))) for cell in distinct}
-    return [short.get(cell, cell) for cell in cells]
-
-
-def _numbered(
-    table: Table, cells: list[str], nodes: dict[str, int], known: PathLike | None
-) -> list[int]:
-    """Return each id's node. A new id is an error if the file `known` lists them all."""
-    ids, lines = _node_ids(cells), table.lines
-    if "" in ids:
-        raise table.source.error("an id is missing", lines[ids.index("")])
-    if known is None:
-        return [nodes.setdefault(name, len(nodes)) for name in ids]
-    try:
-        return [nodes[name] for name in ids]
-    except KeyError as error:
-        name = error.args[0]
-        raise table.source.error(
-            f"the id {name!r} is not in {known}, whose first id is {next(iter(nodes))!r}; "
-            "add its features there, or remove this row",
-            lines[ids.index(name)],
-        ) from None
+        table.take_header()
 
 
 def _has_no_words(cell: str) -> bool:

@@ -15,6 +15,9 @@ _BRACKETED = re.compile(
 )
 _NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")  # as NumPy 2 prints the items of a list
 _SEPARATORS = re.compile(r"[\s,;|]+")
+_BLANKS = re.compile(r"[\s;|]+")
+_COMMA_NUMBER = r"[-+]?\d++(?:,\d++)?(?:[eE][-+]?\d++)?"
+_DECIMAL_COMMAS = re.compile(rf"{_COMMA_NUMBER}(?:[\s;|]++{_COMMA_NUMBER})++")
 
 Blame = Callable[[int], ValueError]  # makes the error for the cell at a position
 
@@ -28,7 +31,10 @@ class NumberReader:
 
     def read(self, cells: list[str], blame: Blame) -> NDArray[np.float64]:
         """Return the cells' values, which must be finite."""
-        self._points = self._points or "." in "".join(cells)
+        text = "".join(cells)
+        self._points = self._points or "." in text
+        if "_" in text:  # which `float` would pass over
+            raise blame(next(position for position, cell in enumerate(cells) if "_" in cell))
         try:
             values = np.fromiter(map(float, cells), np.float64, len(cells))
         except ValueError:
@@ -59,10 +65,11 @@ def list_items(cell: str) -> list[str]:
     """Return the items of a cell that holds a vector, such as [0.5, 2], or none for any other."""
     cell = _NUMPY_SCALAR.sub(r"\1", cell) if "np." in cell else cell
     bracketed = _BRACKETED.fullmatch(cell)
-    items = _SEPARATORS.split((bracketed[1] if bracketed else cell).strip(" ,\n"))
+    text = (bracketed[1] if bracketed else cell).strip(" ,\n")
+    items = (_BLANKS if _DECIMAL_COMMAS.fullmatch(text) else _SEPARATORS).split(text)
     if bracketed:
         return items
-    decimals = sum("." in item and is_number(item) for item in items)
+    decimals = sum(("." in item or "," in item) and is_number(item) for item in items)
     counts = len(items) >= 8 and all(map(is_number, items))
     return items if counts or (len(items) > 2 and 2 * decimals > len(items)) else []
 

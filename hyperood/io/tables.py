@@ -34,6 +34,7 @@ class Table:
         source: The file.
         grid: Its cells.
         known: Names that mark a row as the header.
+        fitted: A model's columns. Together they mark the header, even if they are numbers.
 
     Attributes:
         names: The header's cells, or None where there is no header.
@@ -46,7 +47,9 @@ class Table:
         ids: The columns that the format says are ids.
     """
 
-    def __init__(self, source: Source, grid: Grid, known: Collection[str] = ()) -> None:
+    def __init__(
+        self, source: Source, grid: Grid, known: Collection[str] = (), fitted: Sequence[str] = ()
+    ) -> None:
         self.source, self.spaced, self._arrow = source, grid.spaced, grid.arrow
         self.ids = grid.ids
         head = _head(grid.rows)
@@ -56,7 +59,7 @@ class Table:
         self._profile = Profile([cells for _, cells in filled], grid.text, grid.spaced)
         start, names = 0, grid.names
         if not names and not grid.ids:
-            start, names = self._profile.find_header(known)
+            start, names = self._profile.find_header(known, fitted)
         above = dict(filled[:start])
         self._header_line, self._header = above.popitem() if above and names else (0, [])
         self._titles = above
@@ -81,11 +84,20 @@ class Table:
                 names = ["", *names]  # R writes no name above its row names
             self.width = max(filled_length(names), min(max(lengths), len(names)), 1)
             names = names[: self.width]
-        self.names, self.columns = names, list(range(self.width))
+        self.columns = list(range(self.width))
         blanks = [""] * self.width
         self.sample = [(cells + blanks)[: self.width] for cells in records]
         self.rows = self._records(chain(head, grid.rows))
         self.lines: list[int] = []
+        self._set_names(names)
+
+    def take_header(self) -> None:
+        """Make the first record the header, before any is read."""
+        self._set_names(self.sample.pop(0))
+        next(self.rows)
+
+    def _set_names(self, names: list[str] | None) -> None:
+        self.names = names
         self._values: dict[int, list[str]] = {}
         self._keys = [plain(name) for name in names or ()]
         self._positions: dict[str, list[int]] = {}

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyperood.io.columns import list_columns, table_schema
-from hyperood.io.names import id_fields
+from hyperood.io.headers import stands_out
+from hyperood.io.names import id_fields, is_heading
 from hyperood.io.numbers import NumberReader, list_items
 from hyperood.io.schema import VECTORS, Choices, Contents, Schema, Vectors
 from hyperood.io.sheets import arrow_text
@@ -31,14 +32,22 @@ _TARGET_NAMES = ("label", "class", "target")
 _ROW_NUMBER = re.compile(
     r"|unnamed\d+|level\d|index|idx|row(?:no|num|number|index|names?)?|no|nr|suid"
 )
-# Also as in 1,234.5, (3.5), $2 or 5 mg: such a column is refused, and not passed over as words.
-_NUMERAL = re.compile(r"[-+−(]?[$€£]?[\d.,\s']++(?:[eE][-+]?\d+)?(?:[-)%€]|(?<=\s)[^\s\d]{1,5})?")
+# Also as in 1,234.5, (3.5), $2, 5 mg, <1 or tensor(0.5): such a column is refused, and not passed
+# over as words.
+_NUMERAL = re.compile(
+    r"[-+−(<>≤≥]?[$€£]?[\d.,\s']++(?:[eE][-+]?\d+|D[-+]\d+)?(?:[-)%€]|(?<=\s)[^\s\d]{1,5})?"
+    r"|(?:tensor|array|Decimal|np\.\w+)\('?-?[\d.]+.*\)"
+)
 _DATE = re.compile(r"\d\d?\.\d\d?\.(?:\d\d|\d{4})")
 _STATISTICS: dict[str, Callable] = {
-    **dict.fromkeys(("mean", "average", "avg"), np.mean),
+    **dict.fromkeys(("mean", "average", "avg", "all"), np.mean),
+    **dict.fromkeys(("mittelwert", "moyenne", "media", "média", "promedio"), np.mean),
     **dict.fromkeys(("min", "minimum"), np.min),
     **dict.fromkeys(("max", "maximum"), np.max),
-    **dict.fromkeys(("sd", "std", "stdev"), lambda x, axis: np.std(x, axis, ddof=len(x) > 1)),
+    **dict.fromkeys(
+        ("sd", "std", "stdev", "stddev", "standarddeviation", "standardabweichung", "écarttype"),
+        partial(np.std, ddof=1),
+    ),
     "median": np.median,
     "count": lambda x, axis: len(x),
     **{f"{rank}%": partial(np.percentile, q=rank) for rank in (25, 50, 75)},  # pandas' describe
@@ -84,6 +93,8 @@ def table_vectors(table: Table, choices: Choices) -> Contents:
         coordinates = [column for column in coordinates if column not in blank]
         if not coordinates:
             raise table.source.error(f"there are no columns of numbers; {table.describe()}")
+        if not table.names and not settled and not table.ids:
+            _refuse_possible_header(table, coordinates, ids)
         texts, values = table.read([*text, *blank], coordinates)
         for column in reversed(blank):
             if any(is_number(c) or ("(" in c and looks_like_structure(c)) for c in texts.pop()):
@@ -219,6 +230,19 @@ def _refuse_possible_ids(table: Table, column: int, values: NDArray[np.float64])
         )
 
 
+def _refuse_possible_header(table: Table, columns: list[int], ids: int | None) -> None:
+    """Ask about a first row of numbers that may be names, such as gene ids or wavelengths."""
+    first, *others = ([row[column] for column in columns] for row in table.sample)
+    corner = table.sample[0][0]
+    unnamed = ids == 0 and not table.spaced and (not corner or is_heading(corner))
+    doubtful = (unnamed and all(map(is_number, first))) or stands_out(first, others)
+    if doubtful and table.source.format != "vectors":
+        raise table.source.error(
+            f"the first row, {', '.join(first[:3])}, could be the header or a vector; put a letter "
+            "before each name, or give --format vectors to keep it"
+        )
+
+
 def _without_summaries(table: Table, labels: list[str], values: NDArray) -> NDArray[np.int64]:
     """Return the rows to keep. A total or a mean at either end is skipped if it adds up."""
     rows = np.arange(len(values))
@@ -266,6 +290,7 @@ def _read_lists(table: Table, column: int, text: list[int]) -> tuple[list[list[s
         if not len(vector) or (vectors and len(vector) != len(vectors[0])):
             raise fault(0)
         vectors.append(vector)
+    reader.finish()
     return texts, np.array(vectors)
 
 

@@ -135,6 +135,7 @@ def test_gml_may_repeat_edges_and_json_may_list_graphs(read):
     assert edges(pack(read("a.gml", text + "]"))) == [(0, 1)]
     listed = [nx.node_link_data(nx.Graph([(0, 1)], name=name), edges="edges") for name in "ab"]
     assert read("a.json", json.dumps(listed)).ids.tolist() == ["a", "b"]
+    assert edges(pack(read("a.json", json.dumps(listed[0] | {"links": []})))) == [(0, 1)]
 
 
 @pytest.mark.parametrize(
@@ -153,6 +154,11 @@ def test_gml_may_repeat_edges_and_json_may_list_graphs(read):
         ("a.csv", "Gene A,Gene B,p,q\nTP53,MDM2,.1,.2\nMDM2,ATM,.2,.3\nATM,CHEK2,.3,.4\n"),
         ("a.csv", "source,target,n\n0,1,2\n2,1,3\n2,3,4\nTotal,,9\n"),
         ("a.csv", "source,target,how\n0,1,met\n2,1,wed\n2,3,met\n"),
+        ("a.csv", ",a,b\n0,0,1\n1,1,2\n2,2,3\n"),
+        ("a.csv", '"","V1","V2"\n"1","al","bo"\n"2","bo","cy"\n"3","cy","di"\n'),
+        ("a.tsv", "stringId_A\tstringId_B\tp\tq\nA\tB\t.1\t.2\nC\tB\t.1\t.2\nC\tD\t.1\t.2\n"),
+        ("a.edges", "0 1 2.5\n2 1 # as measured\n2 3\n2 3\n"),
+        ("a.sif", "Source\tinteraction\tTarget\na\tpp\tb\nc\tpp\tb\td\n"),
         ("a.sif", "a pp b\nc pp b d\n"),
         ("a.mtx", "%%MatrixMarket matrix coordinate pattern general\n4 4 3\n1 2\n3 2\n3 4"),
         ("a.csv", "source,target\n0,1\n2,1.0\n2,3\n"),
@@ -194,6 +200,14 @@ def test_an_edge_table_holds_a_graph_for_each_id(read, column):
         ("a.mtx", f"%%MatrixMarket matrix coordinate real general\n{10**9} {10**9} 0\n", "claims"),
         ("a.edges", "3 3\n0 1\n1 2\n2 0\n", "'3' and '3' could be a header"),
         ("a.txt", "*Vertices 3\n1 2\n2 3\n3 1\n", "Pajek is not a format"),
+        ("a.csv", "0,1\n5,6\n6,7\n7,5\n", "'0' and '1' could be a header"),
+        ("a.edges", "0 1 2 3\n1 2\n2 3\n3 4\n", "line 1: lines of unequal length"),
+        ("a.edges", "0 1\n1 2 3 4\n2 3 4 5\n3 4 5 6\n", "lines of unequal length"),
+        ("a.edges", "al bo {}\nbo cy jr {}\ncy jr al {}\n", "names with spaces"),
+        ("a.edges", "(0, 0) (0, 1)\n(0, 1) (1, 1)\n", "only a part of a node"),
+        ("a.sif", "a\tpp\tb\t0.5\n", "line 1: '0.5' could be a node or a weight"),
+        ("a.csv", "from,to\n1,07\n7,2\n", "'07' and '7' could be one node or two"),
+        ("a.csv", "from,to\n1.23457E+17,1.23458E+17\n", "spreadsheet has rounded"),
         ("a.edges", "al pp bo\nbo pp cy\n", "--format sif"),
         ("a.csv", "from,to,subject\n1,2,A\n1,3,B\n2,3,A\n3,4,B\n", "'subject' could say"),
         ("a.csv", "from,to,country\n1,2,A\n1,2,B\n2,3,A\n", "'country' could say"),
@@ -285,6 +299,10 @@ def test_graph_tools_own_types(read):
 def test_a_name_that_may_be_a_slip_is_pointed_out(read):
     with pytest.warns(UserWarning, match="took 'Bo' and 'bo.' for two nodes"):
         assert pack(read("a.csv", "```\nfrom,to\nAl,Bo\nbo.,Cy\n```\n")).sizes.tolist() == [4]
+    with pytest.warns(UserWarning, match="took 'NA' for one of the nodes"):
+        read("a.csv", "from,to\nAl,Bo\nBo,NA\n")
+    with pytest.warns(UserWarning, match="left out the words in column 3"):
+        read("a.edges", "Al Lee E1\nAl Lee E2\nBo Day E1\n")
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ SMILES = ["CCO", "c1ccccc1", "CC(=O)N"]
 NAMES = ["007", "=1+1", "é <b>x</b>"]
 CSV = "name,smiles,logp\n007,CCO,1.5\n=1+1,c1ccccc1,2.5\né <b>x</b>,CC(=O)N,3.5\n"
 SMI = "".join(f"{smiles} {name}\n" for smiles, name in zip(SMILES, NAMES, strict=True))
+PAIRS = "".join(map("{},{}\n".format, NAMES, SMILES))
 
 
 def sdf(write=Chem.MolToMolBlock, titles=NAMES):
@@ -72,6 +73,10 @@ SAVED = {
     "comments.csv": "# a note\n" + CSV + "# the end",
     "case.csv": CSV.replace("name,smiles", " NAME , Canonical_SMILES "),
     "unknown-names.csv": CSV.replace("name,smiles", "No,Verbindung"),
+    "translated.csv": "Bezeichnung,Molekül\n" + PAIRS,
+    "made-up.csv": "V1,V2\n" + PAIRS,
+    "pandas.csv": "0,1\n" + PAIRS,
+    "r.txt": "smiles id\n" + "".join(map('{} {} "{}"\n'.format, "456", SMILES, NAMES)),
     "no-header.csv": CSV.partition("\n")[2],
     "numbered.csv": "#,name,smiles\n#1,007,CCO\n#2,=1+1,c1ccccc1\n#3,é <b>x</b>,CC(=O)N\n",
     "trailing.csv": CSV.replace("\n", ",\n"),
@@ -108,7 +113,7 @@ def test_files_as_people_save_them(read, tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    "header", ["", "smiles\n", "Hits\nSMILES\n", "Mol\n", "Canonical SMILES\n"]
+    "header", ["", "smiles\n", "Hits\nSMILES\n", "Mol\n", "x\n", "0\n", "Canonical SMILES\n"]
 )
 @pytest.mark.parametrize("name", ["a.csv", "a.smi", "a.txt"])
 def test_a_lone_column(read, name, header):
@@ -155,6 +160,24 @@ def test_a_bad_smiles_keeps_its_row(read, name, header, position):
     records = read(name, header + "\n".join(lines))
     assert records.items.tolist() == lines
     assert np.flatnonzero(records.errors != "").tolist() == [position]
+
+
+@pytest.mark.parametrize("first", ["xyz,sample", "xyz,a,n.d.", "xyz,a,>10 uM"])
+def test_a_bad_first_row_may_have_words_of_a_header(read, first):
+    text = f"{first}\nCC(C)O,b,1.5\nc1ccccc1O,c,2.5\n"
+    with pytest.warns(UserWarning, match="took the row with 'xyz' for a record"):
+        assert len(read("a.csv", text)) == 3
+    assert len(read("a.csv", text, structure_column="xyz")) == 2
+
+
+def test_a_first_molecule_may_have_rising_values(read):
+    rows = ["CC(C)O," + ",".join(map(str, range(10)))] + ["CC(C)CCN" + ",1.5" * 10] * 10
+    assert len(read("a.csv", "\n".join(rows))) == 11
+
+
+def test_a_name_may_hold_the_delimiter_in_every_row(read):
+    records = read("a.smi", "smiles name\nCC(C)O lot 1\nc1ccccc1O lot 2\n")
+    assert (records.items[0], records.ids[0]) == ("CC(C)O", "lot 1")
 
 
 def test_faulty_rows_keep_their_place(read):
@@ -279,6 +302,11 @@ def test_sdf_fields(read):
     assert_molecules(read("a.sdf", sdf(titles=["123456", "2", "3"])), ["123456", "2", "3"])
 
 
+def test_an_empty_sdf_record_is_counted(read):
+    with pytest.warns(UserWarning, match="Skipped 3 empty records"):
+        assert_molecules(read("a.sdf", sdf().replace("$$$$\n", "$$$$\n\n$$$$\n")))
+
+
 def test_a_damaged_molfile_is_named_with_its_line(read):
     text = sdf()
     start = text[: text.rindex("é")].count("\n") + 1
@@ -306,8 +334,11 @@ def test_a_damaged_molfile_is_named_with_its_line(read):
         ("a.parquet", CSV, {}, "not a readable Parquet"),
         ("a.csv", CSV, {"format": "doc"}, "unknown format"),
         ("a.smi", "C" * 4_000_001, {}, "line 1: over the limit"),
+        ("a.smi", "C C ( = O ) N C\nC C ( = O ) O C\n", {}, "SMILES with spaces in them"),
+        ("a.smi", " ".join(SMILES * 2), {}, "SMILES with spaces in them"),
+        ("a.sdf", sdf().replace("$$$$\n", "").replace(" V2000", ""), {}, "two molfiles have no"),
     ],
-    ids=range(17),
+    ids=range(20),
 )
 def test_one_clear_line(read, name, content, options, message):
     with pytest.raises(ValueError, match=message) as caught:

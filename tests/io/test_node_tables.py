@@ -49,6 +49,7 @@ def test_forms_of_the_same_graph(read, texts):
     [
         ({"edges": "citing,cited\nb,a\na,c\n"}, "took 'citing', 'cited' for the header"),
         ({"edges": "source,target,amount\nb,a,2\na,c,1\n"}, "left out 'amount'; --weight-col"),
+        ({"edges": "graph,source,target\n1,b,a\n2,a,c\n"}, "took all the edges for one graph"),
         ({"edges": "b a 2\na c 1\n"}, "took column 3 for the edges' weights"),
         ({"features": "id,f,g,note\nb,1,2,w\na,3,4,v\nc,5,6,\nd,7,8,u\n"}, "left out 'note'"),
         ({"labels": "id,label\na,x\nb,y\nc,-1\nd,NA\n"}, "took '-1' and 'NA'"),
@@ -109,6 +110,9 @@ def test_without_features_the_other_tables_name_the_nodes(read):
             "line 4: 'a' is labelled 'y' here and 'x' on line 2",
         ),
         ({"labels": "id,label\na,\nb,\n"}, "fewer than two nodes have a class"),
+        ({"labels": "label\na\nb\n"}, "needs a column of ids beside the classes"),
+        ({"labels": "who,topic\na,\nb,\n"}, "fewer than two nodes have a class under 'topic'"),
+        ({"features": None, "edges": "boss,aide\nb,a\na,c\nc,b\n"}, "a header or an edge"),
         ({"labels": "id,p,q\na,x,1\nb,y,2\n"}, "--label-column"),
         ({"features": "id,f\nb,1\na,2\nb,3\n"}, "line 4: the id 'b' under 'id' is also on line 2"),
         ({"features": "id,f\nb,1\na,NaN\nc,3\n"}, "line 3: 'NaN' under 'f'"),
@@ -128,3 +132,42 @@ def test_numbered_ids_may_have_turned_into_floats(read):
     assert (found.ids.tolist(), found.y.tolist()) == (["0", "1", "2"], [0, -1, 1])
     with pytest.raises(ValueError, match="such as '002', are in no edge"):
         read(features=None, edges="0,1\n1,2\n", labels="id,label\n000,x\n002,y\n")
+
+
+RING = "source,target\n" + "".join(f"{i},{(i + 1) % 20}\n" for i in range(20))
+
+
+def table(header, row):
+    return header + "".join(row.format(i=i, odd=i % 2, back=19 - i) + "\n" for i in range(20))
+
+
+def test_a_class_may_have_turned_into_a_float(read):
+    assert read(labels="id,label\na,1\nb,1.0\nc,2\n").class_names == ["1", "2"]
+
+
+def test_gephis_captions_are_no_classes(read):
+    found = read(edges=RING, features=None, labels=table("Id,Label,class\n", "{i},n{i},{odd}"))
+    assert found.class_names == ["0", "1"]
+
+
+def test_row_numbers_beside_numbered_ids_are_asked_about(read):
+    with pytest.raises(ValueError, match="column 1 and 'paper' could each be the id"):
+        read(edges=RING, features=None, labels=table(",paper,label\n", "{i},{back},{odd}"))
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "reason"),
+    [("paper_id", "{back}", "ids are no features"), ("y", "{odd}", "it repeats the classes")],
+)
+def test_ids_and_classes_are_no_features(read, name, cell, reason):
+    labels = table("id,label\n", "{i},{odd}")
+    features = table(f"id,{name},f\n", f"{{i}},{cell},{{i}}.5")
+    with pytest.warns(UserWarning, match=f"left out '{name}': {reason}"):
+        found = read(edges=RING, features=features, labels=labels)
+    assert (found.feature_names, found.x.shape) == (["f"], (20, 1))
+
+
+def test_classes_among_unnamed_features_are_refused(read):
+    features, labels = table("", "{i},{i}.5,{odd}"), table("id,label\n", "{i},{odd}")
+    with pytest.raises(ValueError, match="feature 2 repeats the classes"):
+        read(edges=RING, features=features, labels=labels)
