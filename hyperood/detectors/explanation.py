@@ -4,13 +4,18 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
+from rdkit import Chem
 
 from hyperood.data import Graphs, to_molecule
+from hyperood.data.substructures import shared_substructure
 from hyperood.encoders import GraphEncoder
 from hyperood.exports import resolve
+from hyperood.scoring import Family
 
 # Node scores that spread less than this differ only by rounding, which must not become the unit.
 _ROUNDING = 1e-3
+# A part tells nothing of a family if over this share of the training molecules outside it have it.
+_COMMONPLACE, _SAMPLE = 0.05, 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,3 +138,20 @@ def edge_weights(
     ends = graph.source_nodes[graph.edge_index]
     once = ends[0] < ends[1]
     return ends[:, once], np.array(offered or [np.ones(len(once))], np.float64)[:, once].mean(0)
+
+
+def with_substructures(families: list[Family], pool: Graphs, bank: Graphs) -> list[Family]:
+    """Give each family of molecules the part that most members share, unless it is commonplace."""
+    if not families or not bank.smiles[0]:
+        return families
+    # A bank is in the order of its hashes, so its first molecules are a fair sample.
+    sample = list(map(to_molecule, bank.smiles[:_SAMPLE]))
+
+    def telling(family: Family) -> str:
+        typical = int(np.searchsorted(family.members, family.typical))
+        smiles = shared_substructure(pool[family.members], typical)
+        part = Chem.MolFromSmiles(smiles)
+        share = np.mean([known.HasSubstructMatch(part) for known in sample])
+        return smiles if share <= _COMMONPLACE + 2 * family.n_known / len(bank) else ""
+
+    return [family._replace(substructure=telling(family)) for family in families]

@@ -15,14 +15,13 @@ from hyperood.data.molecules import Molecule, dropped_fragments
 from hyperood.data.scaffolds import scaffold_names
 from hyperood.data.schema import GraphSchema, settle, with_edge_features
 from hyperood.data.similarity import tanimoto
-from hyperood.data.substructures import shared_substructure
 from hyperood.detectors import explanation
 from hyperood.detectors.base import OnError, one_each
 from hyperood.detectors.explanation import Explanation, Neighbor, Prototype
 from hyperood.detectors.items import ItemDetector, Items
 from hyperood.detectors.labels import class_numbers
 from hyperood.detectors.modes import usual_modes
-from hyperood.detectors.reasons import NO_REASON, Familiar
+from hyperood.detectors.reasons import Familiar, last_resorts
 from hyperood.encoders import GraphEncoder, catalog
 from hyperood.encoders.base import CHUNK
 from hyperood.encoders.checks import require_same
@@ -158,6 +157,15 @@ class BaseGraphDetector(ItemDetector):
             [explanation.node_scores(part, self.encoders_, self.node_scales_) for part in parts]
         )
 
+    def reasons(self, X: Any) -> list[list[str]]:
+        """Return `explain`'s sentences for each of many graphs."""
+        graphs = self._pack(X, "raise")
+        return self._familiar.reasons(graphs)
+
+    def bank_graphs(self, rows: ArrayLike) -> Graphs:
+        """Return `bank_[rows]`, without unpacking the rest of a large bank."""
+        return self._bank[rows]
+
     @cached_property
     def bank_(self) -> Graphs:
         """The training graphs that new ones are compared with."""
@@ -183,9 +191,8 @@ class BaseGraphDetector(ItemDetector):
         assert rows is not None
         readable, why = rows >= 0, np.full(len(graphs), "", object)
         if (chosen := readable & (np.asarray(flagged) == 1)).any():
-            why[chosen] = [
-                " ".join(own) or NO_REASON for own in self._familiar.reasons(graphs[chosen])
-            ]
+            stated = zip(self.reasons(graphs[chosen]), last_resorts(found)[chosen], strict=True)
+            why[chosen] = [" ".join(own) or otherwise for own, otherwise in stated]
         if not self._bank.smiles[0]:
             return {"reason": why}
         nearest, similarity = np.full(len(graphs), "", object), np.full(len(graphs), np.nan)
@@ -310,9 +317,8 @@ class BaseGraphDetector(ItemDetector):
         graphs = self._pack(X, on_error)
         return Items(_readable(graphs), graphs.ids, graphs.errors)
 
-    def _described(self, family: Family, data: Graphs) -> Family:
-        typical = int(np.searchsorted(family.members, family.typical))
-        return family._replace(substructure=shared_substructure(data[family.members], typical))
+    def _described(self, families: list[Family], data: Graphs) -> list[Family]:
+        return explanation.with_substructures(families, data, self._bank)
 
     def _input_name(self) -> str:
         return str(GraphSchema.of(self._bank))

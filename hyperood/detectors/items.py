@@ -232,12 +232,12 @@ class ItemDetector(Detector):
             alone = self.scorer_.assess(self._views(data), keys)
         encode, refitter = partial(self._views_of_rows, data), self._pool_refitter(data)
         found = self.scorer_.screen_assessed(alone, keys, fdr, encode, refitter)
-        families = [self._described(family, data) for family in found.families]
+        families = self._described(found.families, data)
         return replace(found, families=families, nearest_rows=alone.nearest_rows).among(ids, errors)
 
-    def _described(self, family: Family, data: Any) -> Family:
-        """Add what the family's members visibly share, for items that have such a thing."""
-        return family
+    def _described(self, families: list[Family], data: Any) -> list[Family]:
+        """Add what each family's members visibly share, for items that have such a thing."""
+        return families
 
     def _adopt(self, scorer: Scorer, unreadable: Sequence[int] | NDArray = ()) -> None:
         """Take a fitted scorer, which never saw the training rows that are `unreadable`."""

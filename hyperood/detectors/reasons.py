@@ -11,8 +11,10 @@ from hyperood.data import Graphs
 from hyperood.data.atom_tables import ELEMENT
 from hyperood.data.components import component_counts
 from hyperood.data.similarity import environments
+from hyperood.scoring import Assessment, Screening
 
 NO_REASON = "No single part is new, but the whole is far from the known ones."
+BY_COMPANY = "Ordinary alone, but the pool has too many like it."
 # What `_shapes` measures: its lead when low and when high, and how its value is put.
 _SHAPES = (
     ("Smaller than", "Larger than", "at {:,.0f} nodes"),
@@ -106,6 +108,14 @@ class Familiar:
 
     def _labels(self, graphs: Graphs) -> NDArray[np.int64]:
         return graphs.labels[:, [ELEMENT]] if self.molecules else graphs.labels
+
+
+def last_resorts(found: Assessment) -> NDArray[np.object_]:
+    """Return (n,) what to say of each item, if it is flagged and nothing in it is unusual."""
+    reasons = np.full(len(found.scores), NO_REASON, object)
+    if isinstance(found, Screening):
+        reasons[found.by_company] = BY_COMPANY
+    return reasons
 
 
 def _shapes(graphs: Graphs) -> NDArray[np.float64]:

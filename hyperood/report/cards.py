@@ -12,7 +12,7 @@ from hyperood.data.similarity import tanimoto
 from hyperood.data.substructures import have_substructure
 from hyperood.detectors.embedding import EmbeddingDetector
 from hyperood.detectors.graph_base import BaseGraphDetector
-from hyperood.detectors.reasons import NO_REASON, Familiar
+from hyperood.detectors.reasons import NO_REASON, Familiar, last_resorts
 from hyperood.manifolds import cdist
 from hyperood.report.depiction import MOST_EDGES
 from hyperood.report.findings import Findings
@@ -103,15 +103,16 @@ class Deck:
         self.known = [{"id": name} for name in detector.bank_ids_[needed]]
         stated: list[list[str]] = [[] for _ in rows]
         if isinstance(detector, BaseGraphDetector):
-            bank, scores = detector.bank_, detector.node_scores(items)
-            drawn = Graphs.concat([items, bank[needed]]) if draw_known else items
+            near, scores = detector.bank_graphs(needed), detector.node_scores(items)
+            drawn = Graphs.concat([items, near]) if draw_known else items
             found = sketches(drawn, np.pad(scores, (0, len(drawn.labels) - len(scores))), workers)
             self.details = [{"sketch": sketch} for sketch in found[: len(rows)]]
             for neighbor, sketch in zip(self.known, found[len(rows) :], strict=False):
                 neighbor["sketch"] = sketch
-            stated = Familiar(bank, own=findings.rule == "ranks").reasons(items)
-            if bank.smiles[0]:
-                alike = [tanimoto(items, bank, column) for column in nearest.T]
+            ranks = findings.rule == "ranks"
+            stated = (Familiar(detector.bank_, own=True) if ranks else detector).reasons(items)
+            if near.smiles[0]:
+                alike = [tanimoto(items, near, column) for column in measures[0].T]
                 measures.append(np.stack(alike, 1).round(2))
         else:
             assert isinstance(detector, EmbeddingDetector)
@@ -119,10 +120,10 @@ class Deck:
                 {"differences": [(name, x, round(share, 3)) for name, x, share in own]}
                 for own in detector.differences(items, nearest[:, 0])
             ]
-        known, flagged = np.ma.filled(findings.table["known"], 0)[rows], findings.flagged[rows]
+        known, why = np.ma.filled(findings.table["known"], 0)[rows], _last_resorts(findings)[rows]
         for index, detail in enumerate(self.details):
             detail["neighbors"] = list(zip(*(m[index].tolist() for m in measures), strict=True))
-            detail["reasons"] = _in_words(stated[index], known[index], flagged[index], detail)
+            detail["reasons"] = _in_words(stated[index], known[index], why[index], detail)
 
     def _note_copies(self, rows: Rows, keys: NDArray, keys_of_details: NDArray) -> None:
         alike: dict[int, list[int]] = {}
@@ -146,12 +147,18 @@ def _nearest(findings: Findings, items: Any) -> tuple[NDArray[np.floating], Rows
     return np.take_along_axis(distances, others, 1), np.take_along_axis(rows, others, 1)
 
 
-def _in_words(stated: list[str], known: bool, flagged: bool, detail: dict[str, Any]) -> list[str]:
+def _last_resorts(findings: Findings) -> NDArray:
+    pool = findings.pool if findings.rule == "screen" else None
+    why = NO_REASON if pool is None else last_resorts(pool)
+    return np.where(findings.flagged, why, "No part of it is new, and its size is usual.")
+
+
+def _in_words(stated: list[str], known: bool, otherwise: str, detail: dict[str, Any]) -> list[str]:
     if known:
         return ["The model takes it for one of its training items, and so never flags it."]
     if stated or "differences" in detail:
         return stated
-    return [NO_REASON if flagged else "No part of it is new, and its size is usual."]
+    return [str(otherwise)]
 
 
 def _candidates(findings: Findings, most: int, typical: Rows) -> Rows:

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from hyperood.scoring.families import Family
 from hyperood.scoring.outline import Outline
 
+_ORDINARY = 0.05
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Assessment:
@@ -50,6 +52,7 @@ class Screening(Assessment):
 
     Attributes:
         flagged: (n,) The discoveries.
+        p_values_alone: (n,) Those of `assess`, which owe nothing to the rest of the pool.
         ood_share: The estimated share of the pool's readable rows that are out of distribution:
             at least those that are flagged or in a family, and at most those that are not known.
             It errs low where they resemble familiar ones. NaN without calibration.
@@ -63,6 +66,7 @@ class Screening(Assessment):
 
     flagged: NDArray[np.bool_]
     ood_share: float
+    p_values_alone: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
     ood_share_error: float = 0.0
     shift_p_value: float = np.nan
     family: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
@@ -74,6 +78,13 @@ class Screening(Assessment):
         for name in ("family", "branch"):
             if not len(vars(self)[name]):
                 vars(self)[name] = np.full(len(self.scores), -1)
+        if not len(self.p_values_alone):
+            vars(self)["p_values_alone"] = self.p_values
+
+    @property
+    def by_company(self) -> NDArray[np.bool_]:
+        """(n,) The discoveries that are ordinary alone, with a p-value above 0.05 from `assess`."""
+        return self.flagged & (self.p_values_alone > _ORDINARY)
 
     def among(self, ids: NDArray[np.object_], errors: NDArray[np.object_]) -> Self:
         """Put these results, of the readable items only, in their places among all items."""

@@ -125,6 +125,7 @@ def screen_pool(
         nearest=alone.nearest,
         known=alone.known,
         flagged=flagged[places] & unknown,
+        p_values_alone=alone.p_values,
         ood_share=np.nan,
     )
     if not calibrated:

@@ -31,6 +31,10 @@ def describe_pool(
     sentences = []
     if found.flagged.any() or found.families or found.shift_p_value <= fdr:
         sentences.append(_overall(found, fdr))
+    if ordinary := int(found.by_company.sum()):
+        sentences.append(
+            f"Of its discoveries, {ordinary:,} would pass alone, but the pool has too many such."
+        )
     sentences += describe_families(found, rows, ids)
     if not found.flagged.any() and not found.families:
         names = highest_rows(found, rows, ids)
@@ -49,15 +53,26 @@ def describe_families(
     sentences = []
     for index, family in enumerate(found.families[:_LISTED]):
         shared = f"; most share {family.substructure}" if family.substructure else ""
-        kind = f"outnumbers its {family.n_known:,} in training" if family.n_known else "is new"
         sentences.append(
-            f"Family {index}, of {len(family.members):,} rows, {kind} "
+            f"Family {index}, of {len(family.members):,} rows, {_crowding(found, index)} "
             f"({p_in_words(family.p_value)}): "
             f"typical is {_name(rows[family.typical], ids[family.typical])}{shared}."
         )
     if len(found.families) > _LISTED:
         sentences.append(f"There are {len(found.families):,} families in all.")
     return sentences
+
+
+def _crowding(found: Screening, index: int) -> str:
+    """Compare shares and not counts, since a large training set may hold more of a family."""
+    family, tree = found.families[index], found.tree
+    if not family.n_known:
+        return "is new"
+    assert tree is not None
+    (branch,) = np.flatnonzero(tree.family == index)
+    ratio = tree.pool[branch] / tree.pool[0] * tree.training[0] / family.n_known
+    times = f"{float(f'{ratio:.2g}'):,g}"
+    return f"is {times} times as common as in training, which has {family.n_known:,}"
 
 
 def highest_rows(found: Assessment, rows: NDArray[np.int64], ids: NDArray[np.object_]) -> str:

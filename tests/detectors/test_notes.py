@@ -5,7 +5,10 @@ import numpy as np
 import pytest
 
 from hyperood import GraphDetector, demo_molecules, load, score_chunks
+from hyperood.batch.feeding import parse_whole
+from hyperood.batch.screening import screen_records
 from hyperood.data import Records
+from hyperood.detectors.reasons import BY_COMPANY, NO_REASON
 
 TRAIN = ["O=c1cccc(Cc2ccccc2)[nH]1", *demo_molecules(train=300, test=1).train]
 TAUTOMER = "Oc1cccc(Cc2ccccc2)n1"
@@ -84,3 +87,17 @@ def test_a_graph_of_usual_size_is_told_by_its_density_or_its_hub():
     assert "A larger hub than all known graphs, with 19 links at its busiest node." in (
         detector.explain(hub).reasons
     )
+
+
+def test_a_discovery_that_is_ordinary_alone_is_not_called_far_from_the_known():
+    tails = [
+        a + b + c for a in ("C", "N", "O", "FC") for b in ("C", "CC") for c in ("C", "CO", "N")
+    ]
+    series = [f"{tail}Cc1ccc2ncccc2c1" for tail in tails]
+    detector = GraphDetector().fit([*TRAIN, *series[::6]])
+    pool = detector.records([*demo_molecules(train=300, test=40).familiar, *series])
+    table, summary, found = screen_records(detector, parse_whole(detector, pool, workers=1), 0.1)
+    ordinary = found.flagged & (detector.p_values(pool.items) > 0.05)
+    assert BY_COMPANY in table["reason"][ordinary] and NO_REASON not in table["reason"][ordinary]
+    assert BY_COMPANY not in table["reason"][~ordinary]
+    assert f"{ordinary.sum()} would pass alone" in " ".join(summary.sentences)

@@ -10,9 +10,11 @@ from scipy.stats import hypergeom
 
 from hyperood import GraphDetector, Scorer, View, demo_molecules
 from hyperood.cluster import Tree
+from hyperood.data import pack
+from hyperood.detectors.explanation import with_substructures
 from hyperood.manifolds import Euclidean
 from hyperood.neighbors.graph import neighbor_graph
-from hyperood.scoring import Plan, crowds
+from hyperood.scoring import Family, Plan, crowds
 from hyperood.scoring.families import Sides, branch_p_values
 from hyperood.scoring.repeats import independent_draws
 from hyperood.scoring.summary import describe_pool, percent
@@ -164,3 +166,23 @@ def test_a_family_of_molecules_has_its_shared_part_and_its_places():
     assert set(range(151, 171)) <= set(family.members) and family.typical > 150
     assert found.family[0] == -1 and (found.family[family.members] == 0).all()
     assert Chem.MolFromSmiles(family.substructure).HasSubstructMatch(Chem.MolFromSmiles(cage))
+
+
+def test_a_part_that_much_of_the_training_set_has_names_no_family():
+    pool = pack([f"{tail}NC(=O)c1ccccc1" for tail in ("FC", "O", "N#C", "BrC", "C1CC1", "S")])
+    family = Family(np.arange(6), n_known=0, p_value=0.01, typical=0)
+    chains = ["C" * length for length in range(2, 42)]
+    amides = pack(chains + [f"{chain}NC(=O)c1ccccc1" for chain in chains[:8]])
+
+    def part(family, bank):
+        return with_substructures([family], pool, bank)[0].substructure
+
+    assert part(family, pack(chains)) == "CNC(=O)c1ccccc1"
+    assert part(family, amides) == ""
+    assert part(family._replace(n_known=8), amides) == "CNC(=O)c1ccccc1"
+
+
+def test_a_family_is_compared_with_a_far_larger_training_set_by_its_share():
+    crowd = np.random.default_rng(1).normal(size=(50, 6)) / 10 + 9
+    found = fitted(np.r_[TRAIN, crowd[:30]]).screen(views(FAMILIAR[:20], crowd[30:]))
+    assert "of 20 rows, is 10 times as common as in training, which has 30" in sentences(found)
