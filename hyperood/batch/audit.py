@@ -70,7 +70,8 @@ def audit(
             so this share of any set is flagged.
         fdr: The false discovery rate of the test set's screening.
         workers: How many processes parse molecules; by default one for each core.
-        progress: Called with the molecules parsed, and their number in all.
+        progress: Called with the steps done and the steps in all, anew for each of parsing,
+            fitting and screening.
         **reading: For files, the options of `read_graphs`. Columns are kept from the audited set.
 
     Example:
@@ -91,7 +92,7 @@ def audit(
     else:
         tested = test if isinstance(test, Records) else detector.records(test)
         tested = feeding.parse_whole(detector, tested, workers=workers, progress=progress)
-    return _audit_test(detector, tested, alpha, fdr)
+    return _audit_test(detector, tested, alpha, fdr, progress)
 
 
 def _fitted(
@@ -116,7 +117,7 @@ def _fitted(
         if alone:  # outliers come in twos and threes; and among molecules, moments only blur them
             encoders = ("counts",) if any(records.items.smiles) else detector.encoders
             detector.set_params(encoders=encoders, n_neighbors=4)
-        detector.fit(records.items, on_error="keep")
+        detector.fit(records.items, on_error="keep", progress=progress)
     detector.file_schema_ = source.schema if source else None
     return detector, records
 
@@ -163,9 +164,11 @@ def _audit_one(detector: ItemDetector, records: Records, alpha: float, fdr: floa
     return Audit(table, _summary(table, sentences), None, detector, records, alpha, fdr)
 
 
-def _audit_test(detector: ItemDetector, records: Records, alpha: float, fdr: float) -> Audit:
+def _audit_test(
+    detector: ItemDetector, records: Records, alpha: float, fdr: float, progress: Callable | None
+) -> Audit:
     require_readable(records)
-    screening = detector.screen(records.items, fdr, on_error="keep")
+    screening = detector.screen(records.items, fdr, on_error="keep", progress=progress)
     found = detector.assess(records.items, on_error="keep")
     readable = found.errors == ""
     items = records.items if readable.all() else records.items[readable]
@@ -191,7 +194,7 @@ def _audit_test(detector: ItemDetector, records: Records, alpha: float, fdr: flo
 
 
 def _identity(detector: ItemDetector) -> str:
-    molecules = isinstance(detector, GraphDetector) and detector.bank_.smiles[0]
+    molecules = isinstance(detector, GraphDetector) and detector.bank_graphs(0).smiles[0]
     return " Salts, tautomers and stereoisomers count as one compound." if molecules else ""
 
 

@@ -9,6 +9,7 @@ from hyperood.data import Graphs, Records
 from hyperood.detectors.items import ItemDetector
 from hyperood.io.output import Table
 from hyperood.scoring import Screening
+from hyperood.scoring.progress import Progress
 from hyperood.scoring.summary import describe_pool
 
 
@@ -26,10 +27,12 @@ def require_readable(records: Records) -> None:
         raise ValueError(f"No record is readable (row {records.rows[0]}: {records.errors[0]}).")
 
 
-def screen_records(detector: ItemDetector, records: Records, fdr: float) -> Screened:
+def screen_records(
+    detector: ItemDetector, records: Records, fdr: float, progress: Progress | None = None
+) -> Screened:
     """Screen packed records. The table has the columns of `score`, and each row's `family`."""
     require_readable(records)
-    found = detector.screen(records.items, fdr, on_error="keep")
+    found = detector.screen(records.items, fdr, on_error="keep", progress=progress)
     flags = found.flagged if detector.can_flag(fdr) else None
     table = result_table(
         detector, records, found, flags, {"family": np.ma.masked_less(found.family, 0)}

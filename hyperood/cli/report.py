@@ -49,7 +49,7 @@ def report(
     loaded, detector = load_with_detector(model, device)
     given = errors.given_columns(None, prediction_column, spread_column)
     intervals = errors.intervals_of(loaded, given, coverage)
-    with progress("Scoring", "rows") as update:
+    with progress("Scoring", "rows") if fdr is None else progress("Screening") as update:
         summary = write_report(
             detector,
             inputs,

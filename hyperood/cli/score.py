@@ -86,8 +86,8 @@ def screen(
     reading = reading_options(structure_column, id_column, ignore_columns, format, keep_columns)
     pool = read_all(detector, inputs, workers, reading)
     check_table(output, len(pool))
-    with progress("Screening"):
-        screened = screen_records(detector, pool, fdr)
+    with progress("Screening") as update:
+        screened = screen_records(detector, pool, fdr, update)
     write_table(output, [screened.table])
     say(summary_line("Screened", screened.summary, f"fdr {fdr:g}", output))
 

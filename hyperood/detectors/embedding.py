@@ -41,6 +41,7 @@ from hyperood.scoring import Assessment, Plan, PoolLearner, Scorer, Screening, S
 from hyperood.scoring.measures import usual_measures
 from hyperood.scoring.plan import MAX_BANK, Rows, Share
 from hyperood.scoring.pool import Smoother
+from hyperood.scoring.progress import Progress
 from hyperood.scoring.scorer import Refit
 from hyperood.scoring.views import checked, count, point_keys
 
@@ -202,13 +203,15 @@ class EmbeddingDetector(ItemDetector):
         *,
         on_error: OnError = "raise",
         keys: NDArray[np.int64] | None = None,
+        progress: Progress | None = None,
     ) -> Screening:
         """Judge a pool together, so that on average at most `fdr` of the flags are false.
 
         It finds broad shifts, and names small crowds of alike items as `families`. `pool` holds at
         most 2,000,000 items; `on_error` is as in `assess`, and `keys` as in `fit`.
+        `progress` is called with the steps done and the steps in all.
         """
-        return self._screen(self._read(pool, on_error), fdr, keys)
+        return self._screen(self._read(pool, on_error), fdr, keys, progress)
 
     @usual_modes()
     def screen_within(

@@ -78,7 +78,8 @@ class BaseGraphDetector(ItemDetector):
             groups: (n,) Each graph is calibrated as if its whole group, such as a series, were
                 new. "scaffold" groups molecules by their Bemis-Murcko scaffold.
             on_error: "keep" leaves unreadable graphs out, where "raise" stops.
-            progress: Called with the steps done and the steps in all, while a network trains.
+            progress: Called with the steps done and the steps in all: while a network trains,
+                and again while the graphs are calibrated.
         """
         encoders = catalog.named(self._new_encoders())
         originals = any(encoder.reads_originals for encoder in encoders.values())
@@ -114,6 +115,7 @@ class BaseGraphDetector(ItemDetector):
             classes=classes,
             ids=graphs.ids,
             floors=(lambda rows: _floors(scorer, encoders, graphs)[rows]) if by_parts else None,
+            progress=progress,
         )
         self.encoders_, self.node_scales_ = encoders, explanation.node_scales(encoders, bank)
         self.judges_parts_ = by_parts
@@ -307,6 +309,11 @@ class BaseGraphDetector(ItemDetector):
     def _pool_refitter(self, data: Graphs) -> Callable[[Rows], Refit] | None:
         if not all(encoder.refits for encoder in self.encoders_.values()):
             return None
+        # Those encoders read a large pack only through selections, which are wide again.
+        if len(self._bank.labels) > CHUNK and self.encoders_.keys() <= {"counts", "moments"}:
+            return lambda rows: self._refitter(
+                Graphs.concat([self._bank, data[rows].compact()]).compact()
+            )
         return lambda rows: self._refitter(Graphs.concat([self._bank.widened(), data[rows]]))
 
     def _pack(self, X: Any, on_error: OnError) -> Graphs:

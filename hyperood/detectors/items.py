@@ -20,6 +20,7 @@ from hyperood.scoring import Assessment, Family, Scorer, Screening, Views
 from hyperood.scoring.atlas import Atlas
 from hyperood.scoring.plan import Rows
 from hyperood.scoring.pool import Smoother
+from hyperood.scoring.progress import Progress, stage
 from hyperood.scoring.results import join_assessments
 from hyperood.scoring.scorer import Refit
 from hyperood.scoring.screening import check_pool
@@ -90,7 +91,14 @@ class ItemDetector(Detector):
         return np.where(np.isnan(p_values), np.nan, flags) if on_error == "keep" else flags
 
     @usual_modes()
-    def screen(self, pool: Any, fdr: float = 0.1, *, on_error: OnError = "raise") -> Screening:
+    def screen(
+        self,
+        pool: Any,
+        fdr: float = 0.1,
+        *,
+        on_error: OnError = "raise",
+        progress: Progress | None = None,
+    ) -> Screening:
         """Judge a pool together, so that on average at most `fdr` of the flags are false.
 
         It finds broad shifts and small crowds of alike items, names those `families`, and leans on
@@ -100,8 +108,9 @@ class ItemDetector(Detector):
             pool: The n items, at most 2,000,000.
             fdr: The false discovery rate.
             on_error: "keep" gives an unreadable item NaN, where "raise" stops.
+            progress: Called with the steps done and the steps in all.
         """
-        return self._screen(self._read(pool, on_error), fdr)
+        return self._screen(self._read(pool, on_error), fdr, progress=progress)
 
     @usual_modes()
     def views(self, X: Any) -> Views:
@@ -216,23 +225,33 @@ class ItemDetector(Detector):
     def _views_of_rows(self, data: Any, rows: Rows) -> Views:
         return self._views(data[rows])
 
-    def _assess(self, data: Any) -> tuple[Assessment, NDArray[np.int64]]:
+    def _assess(
+        self, data: Any, done: Callable[[int], object] = lambda _: None
+    ) -> tuple[Assessment, NDArray[np.int64]]:
         found, keys = [], []
         for part in self._chunks(data):
             keys.append(self._keys(part))
             found.append(self.scorer_.assess(self._views(part), keys[-1], self._adjuster(part)))
+            done(sum(map(len, keys)))
         return join_assessments(found), np.concatenate(keys)
 
-    def _screen(self, items: Items, fdr: float, keys: NDArray | None = None) -> Screening:
+    def _screen(
+        self,
+        items: Items,
+        fdr: float,
+        keys: NDArray | None = None,
+        progress: Progress | None = None,
+    ) -> Screening:
         data, ids, errors = items
-        check_pool(int((errors == "").sum()), fdr)
+        check_pool(size := int((errors == "").sum()), fdr)
         if keys is None:
-            alone, keys = self._assess(data)
+            alone, keys = self._assess(data, lambda done: stage(progress, "assess")(done / size))
         else:
             alone = self.scorer_.assess(self._views(data), keys)
         encode, refitter = partial(self._views_of_rows, data), self._pool_refitter(data)
-        found = self.scorer_.screen_assessed(alone, keys, fdr, encode, refitter)
+        found = self.scorer_.screen_assessed(alone, keys, fdr, encode, refitter, progress)
         families = self._described(found.families, data)
+        stage(progress, "learn")(1)
         return replace(found, families=families, nearest_rows=alone.nearest_rows).among(ids, errors)
 
     def _described(self, families: list[Family], data: Any) -> list[Family]:

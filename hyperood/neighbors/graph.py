@@ -1,5 +1,6 @@
 """Each point's nearest others within one set, in nearly linear time."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -23,11 +24,13 @@ class NeighborGraph(NamedTuple):
     rows: NDArray[np.int32]
 
 
-def neighbor_graph(points: Points, manifold: Manifold, k: int) -> NeighborGraph:
+def neighbor_graph(
+    points: Points, manifold: Manifold, k: int, progress: Callable[[float], object] | None = None
+) -> NeighborGraph:
     """Find the k nearest others of each of n > 1 points, or all others if there are fewer.
 
     It is exact up to `EXACT_SIZE` points. Beyond that, it may miss a neighbour that shares no cell.
-    Pivots are evenly spaced rows, and ties go to the lower row.
+    Pivots are evenly spaced rows, and ties go to the lower row. `progress` gets the share done.
     """
     size = points.shape[0]
     k = min(k, size - 1)
@@ -43,8 +46,11 @@ def neighbor_graph(points: Points, manifold: Manifold, k: int) -> NeighborGraph:
         )
     graph = NeighborGraph(np.full((size, k), np.inf, np.float32), np.full((size, k), -1, np.int32))
     marks = np.full(size, -1)
-    for cell in _cells(points, manifold):
+    cells = _cells(points, manifold)
+    for done, cell in enumerate(cells, 1):
         _merge(*graph, cell, *neighbor_graph(points[cell], manifold, k), marks)
+        if progress:
+            progress(done / len(cells))
     # Those whose cells were all small still need k neighbours.
     if len(short := np.flatnonzero(graph.rows[:, -1] < 0)):
         for start in range(0, len(short), _CELL_SIZE):

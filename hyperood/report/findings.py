@@ -68,7 +68,7 @@ class Findings:
         if fdr or _lacks_smiles(records):
             records = feeding.parse_whole(detector, records, workers=workers, progress=progress)
         if fdr is not None:
-            table, summary, found = screen_records(detector, records, fdr)
+            table, summary, found = screen_records(detector, records, fdr, progress)
             if intervals:
                 table = _with_columns(table, intervals(records), records)
                 summary = Summary(sentences=summary.sentences)

@@ -14,10 +14,20 @@ from hyperood.scoring.conformal import alarms, as_scores, conformal_p_values, di
 from hyperood.scoring.measures import Measures, Surroundings, checked_measures, usual_measures
 from hyperood.scoring.plan import NO_FOLD, Plan, Rows, Split
 from hyperood.scoring.pool import PoolLearner, Scores, Smoother
+from hyperood.scoring.progress import Progress, stage
 from hyperood.scoring.reference import Reference
 from hyperood.scoring.results import Assessment, Screening
 from hyperood.scoring.screening import screen_pool, screen_rows
-from hyperood.scoring.views import View, Views, checked, concat, main_view, point_keys, select
+from hyperood.scoring.views import (
+    View,
+    Views,
+    checked,
+    concat,
+    in_chunks,
+    main_view,
+    point_keys,
+    select,
+)
 
 # From some of the rows to their views; and from rows to that function, of encoders fitted on them.
 Encode: TypeAlias = Callable[[Rows], Views]
@@ -87,6 +97,7 @@ class Scorer:
         classes: NDArray[np.int64] | None = None,
         ids: NDArray | None = None,
         floors: Callable[[Rows], Scores] | None = None,
+        progress: Progress | None = None,
     ) -> Self:
         """Fill the bank, and calibrate each fold on a model of the other folds.
 
@@ -98,6 +109,7 @@ class Scorer:
             classes: (n,) Class numbers. Each class then has one prototype.
             ids: (n,) What `nearest` calls the rows; by default their numbers, from 1.
             floors: From rows to the least scores that they get. It may call `score`.
+            progress: Called with the items calibrated, and their number in all.
         """
         if self.n_neighbors < 1 or not len(self.levels):
             raise ValueError("n_neighbors must be at least 1, and levels must hold a count.")
@@ -107,7 +119,7 @@ class Scorer:
             plan = Plan.of(point_keys(checked(views)), classes=classes)
         encode = views if callable(views) else partial(select, checked(views, self.device))
         self.banks_ = self._banks(encode, plan.bank, classes, final=True)
-        measured = self._measure_as_new(plan, encode, refit, classes)
+        measured = self._measure_as_new(plan, encode, refit, classes, progress)
         self.scales_ = {name: Scale.of(values[plan.in_bank]) for name, values in measured.items()}
         scores = self._fuse(measured)
         names = plan.bank + 1 if ids is None else ids[plan.bank]
@@ -196,6 +208,7 @@ class Scorer:
         fdr: float,
         encode: Encode,
         refitter: Callable[[Rows], Refit] | None = None,
+        progress: Progress | None = None,
     ) -> Screening:
         """As `screen`, for a pool whose views come from encoders.
 
@@ -206,6 +219,7 @@ class Scorer:
             encode: From rows of the pool to their views.
             refitter: From rows of the pool to a `refit`, as in `fit`, of the bank followed by those
                 rows. Encoders are then fitted on both sides, so that they favour neither.
+            progress: Called with the steps done and the steps in all.
         """
 
         def joint_views(rows: Rows, sample: Rows) -> Views:
@@ -213,12 +227,14 @@ class Scorer:
                 bank = {name: bank.view for name, bank in self.banks_.items()}
                 parts = [bank, self.reference_.held_out, self._checked(encode(rows))]
                 return concat([part for part in parts if part])
-            everything = np.arange(len(self.bank_ids_) + len(rows))
-            return checked(refitter(rows)(sample)(everything), self.device)
+            size = len(self.bank_ids_) + len(rows)
+            return checked(
+                in_chunks(refitter(rows)(sample), size, stage(progress, "encode")), self.device
+            )
 
         learner = self.learner or PoolLearner()
         return screen_pool(
-            alone, keys, fdr, self.reference_, joint_views, learner, self.random_state
+            alone, keys, fdr, self.reference_, joint_views, learner, self.random_state, progress
         )
 
     def screen_within(
@@ -313,18 +329,27 @@ class Scorer:
         return checked_measures(measures)
 
     def _measure_as_new(
-        self, plan: Plan, encode: Encode, refit: Refit | None, classes: NDArray | None
+        self,
+        plan: Plan,
+        encode: Encode,
+        refit: Refit | None,
+        classes: NDArray | None,
+        progress: Progress | None,
     ) -> dict[str, NDArray[np.float64]]:
         """Measure each item against the other folds or, if it has no fold, the other items."""
-        size = len(plan.rows)
+        size, done = len(plan.rows), 0
         measured = {name: np.empty((size, len(b.measures))) for name, b in self.banks_.items()}
 
         def fill(items: NDArray[np.bool_], banks: dict, encode: Encode, own: bool = False) -> None:
+            nonlocal done
             chosen = np.flatnonzero(items)
             for start in range(0, len(chosen), _CHUNK):
                 part = chosen[start : start + _CHUNK]
                 for name, view in self._checked(encode(plan.rows[part])).items():
                     measured[name][part] = banks[name].measure(Surroundings(view, banks[name], own))
+                done += len(part)
+                if progress:
+                    progress(done, size)
 
         unseen = (plan.folds == NO_FOLD) & ~plan.in_bank
         for fold in np.setdiff1d(plan.folds, NO_FOLD):

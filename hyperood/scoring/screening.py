@@ -27,6 +27,7 @@ from hyperood.scoring.families import (
 from hyperood.scoring.outline import prune
 from hyperood.scoring.plan import Rows, Split
 from hyperood.scoring.pool import PoolLearner, Scores
+from hyperood.scoring.progress import Progress, stage
 from hyperood.scoring.reference import Reference
 from hyperood.scoring.repeats import familiar_draws, independent_draws
 from hyperood.scoring.results import Assessment, Screening
@@ -58,6 +59,7 @@ def screen_pool(
     joint_views: Callable[[Rows, Rows], Views],
     learner: PoolLearner,
     random_state: int | None,
+    progress: Progress | None = None,
 ) -> Screening:
     """Screen n items, given what each is alone.
 
@@ -70,6 +72,7 @@ def screen_pool(
             by those. Returns the views of them all, from encoders fitted on the sample.
         learner: What finds broad shifts.
         random_state: Its seed.
+        progress: Called with the steps done and the steps in all.
     """
     check_pool(len(keys), fdr)
     _, firsts, copies = np.unique(keys, return_index=True, return_counts=True)
@@ -98,9 +101,10 @@ def screen_pool(
 
     views = select(joint_views(fresh, order[:_ENCODER_SAMPLE]), order)
     main = views[main_view(views)]
-    graph = neighbor_graph(main.points, main.manifold, crowds.NEIGHBORS)
+    graph = neighbor_graph(main.points, main.manifold, crowds.NEIGHBORS, stage(progress, "link"))
     tree, in_both = Tree.of_graph(graph), np.isin(all_keys, keys) & ~new
     sides = new | (calibrates & reference.disguised)
+    stage(progress, "learn")(0.3)
     scores = crowds.blend(
         learner.contrast(views, sides, random_state),
         lone,

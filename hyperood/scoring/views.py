@@ -16,6 +16,8 @@ from hyperood.neighbors import Points, distances_to, index_over
 from hyperood.neighbors.sparse import SparseIndex, sketch
 from hyperood.scoring.measures import Measures
 
+_CHUNK = 16_384
+
 
 @dataclass(frozen=True, eq=False)
 class View:
@@ -118,6 +120,18 @@ def concat(parts: Sequence[Views]) -> Views:
         dense = isinstance(view.points, Tensor)
         joined[name] = replace(view, points=torch.cat(points) if dense else vstack(points, "csr"))
     return joined
+
+
+def in_chunks(
+    encode: Callable[[NDArray[np.int64]], Views], size: int, done: Callable[[float], object]
+) -> Views:
+    """Return the views of rows 0 to `size`, in bounded working memory. `done` gets the share."""
+    parts = []
+    for start in range(0, size, _CHUNK):
+        parts.append(checked(encode(np.arange(start, min(start + _CHUNK, size)))))
+        done(start / size)
+    del encode  # it may hold as much as the parts do
+    return concat(parts)
 
 
 def checked(views: Views, device: str = "cpu") -> Views:

@@ -186,3 +186,26 @@ def test_a_family_is_compared_with_a_far_larger_training_set_by_its_share():
     crowd = np.random.default_rng(1).normal(size=(50, 6)) / 10 + 9
     found = fitted(np.r_[TRAIN, crowd[:30]]).screen(views(FAMILIAR[:20], crowd[30:]))
     assert "of 20 rows, is 10 times as common as in training, which has 30" in sentences(found)
+
+
+def test_a_large_bank_is_screened_compact_and_in_chunks_to_the_same_result(monkeypatch):
+    train, familiar, novel = demo_molecules(train=1500, test=100)
+    detector, pool = GraphDetector().fit(train), [*familiar, *novel]
+    monkeypatch.setattr("hyperood.detectors.graph_base.CHUNK", 10**9)
+    plain = detector.screen(pool)
+    assert detector.bank_.costs.sum() > 20_000  # so that the encoders read it in parts
+    monkeypatch.setattr("hyperood.detectors.graph_base.CHUNK", 1000)
+    monkeypatch.setattr("hyperood.scoring.views._CHUNK", 500)
+    monkeypatch.setattr("hyperood.data.Graphs.widened", None)
+    np.testing.assert_allclose(detector.screen(pool).scores, plain.scores, atol=1e-4)
+
+
+def test_fitting_and_screening_report_progress_to_the_end(monkeypatch):
+    monkeypatch.setattr("hyperood.neighbors.graph.EXACT_SIZE", 200)
+    monkeypatch.setattr("hyperood.neighbors.graph._CELL_SIZE", 90)
+    train, familiar, _ = demo_molecules(train=400, test=50)
+    fitting, screening = [], []
+    detector = GraphDetector().fit(train, progress=lambda done, all: fitting.append(done / all))
+    detector.screen(familiar, progress=lambda done, all: screening.append(done / all))
+    for shares in (fitting, screening):
+        assert shares[-1] == 1 and 0 <= np.diff(shares).min() <= np.diff(shares).max() < 0.3
