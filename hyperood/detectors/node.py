@@ -38,6 +38,8 @@ _LEARNER = PoolLearner(
 _WIDE = 256
 # The classifier's support counts from the first of these standard errors, and fully at the second.
 _EVIDENCE = (2, 4)
+# Among three classes or more it always counts this much; between two it may mark only their border.
+_LEAST_TRUST = 0.5
 
 
 class NodeDetector(OpenSetDetector):
@@ -287,15 +289,17 @@ def _support(classifier: Classifier, points: Tensor, graph: NodeGraph) -> NDArra
 
 
 def _trust(held_out: NDArray, others: NDArray) -> float:
-    """From 0 to 1: how clearly labelled nodes have more support, over all classes, than the others.
+    """Up to 1: how clearly labelled nodes have more support, over all classes, than the others.
 
-    They do if the graph holds new classes. If not, low support marks only the classes' borders.
+    They do if the graph holds many nodes of new classes.
     """
+    least = _LEAST_TRUST if others.shape[1] > 2 else 0.0
     if min(len(held_out), len(others)) < 2:
-        return 0.0
+        return least
     ours, theirs = held_out.sum(1), others.sum(1)
     error = np.sqrt(ours.var() / len(ours) + theirs.var() / len(theirs))
-    return float(np.interp((ours.mean() - theirs.mean()) / (error or np.inf), _EVIDENCE, (0, 1)))
+    evidence = (ours.mean() - theirs.mean()) / (error or np.inf)
+    return max(least, float(np.interp(evidence, _EVIDENCE, (0, 1))))
 
 
 def _spread(scores: Scores) -> float:

@@ -186,6 +186,11 @@ def test_a_model_that_uses_direction_keeps_it_and_needs_it(tmp_path):
         detector.predict(DATA)
 
 
+def test_the_classifier_counts_also_in_a_graph_without_new_classes():
+    data = linked(lambda near, far: near, features=300)
+    assert NodeDetector().fit(data.subgraph(~data.ood)).support_weight_ > 0
+
+
 def test_with_many_features_the_classifier_counts_and_calibration_labels_still_do_not():
     data = linked(lambda near, far: near + (near == far), features=300)
     detector = NodeDetector().fit(data)
