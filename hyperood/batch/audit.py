@@ -13,6 +13,7 @@ from hyperood.batch.runner import Summary, result_table
 from hyperood.batch.screening import require_readable
 from hyperood.data import Records
 from hyperood.detectors.embedding import EmbeddingDetector
+from hyperood.detectors.error_items import holds_vectors
 from hyperood.detectors.graph import GraphDetector
 from hyperood.detectors.items import ItemDetector
 from hyperood.detectors.reasons import NO_REASON, Familiar
@@ -100,7 +101,7 @@ def _fitted(
 ) -> tuple[ItemDetector, Records]:
     source = Input(data, **reading) if feeding.is_paths(data) else None
     detector: EmbeddingDetector | GraphDetector
-    if source.schema.kind == "vectors" if source else _are_vectors(data):
+    if source.schema.kind == "vectors" if source else holds_vectors(data):
         # Whitening fits the rows that it saw too well, so vectors are left out fold by fold.
         detector = EmbeddingDetector()
         if source:
@@ -120,11 +121,6 @@ def _fitted(
         detector.fit(records.items, on_error="keep", progress=progress)
     detector.file_schema_ = source.schema if source else None
     return detector, records
-
-
-def _are_vectors(data: Any) -> bool:
-    kind = getattr(getattr(data, "dtype", None), "kind", "f")
-    return len(getattr(data, "shape", ())) == 2 and kind not in "OUT"
 
 
 def _audit_one(detector: ItemDetector, records: Records, alpha: float, fdr: float) -> Audit:

@@ -7,7 +7,8 @@ from typer import BadParameter, Option
 
 from hyperood.cli.files import read_all
 from hyperood.cli.options import rate
-from hyperood.cli.terminal import counted, print_facts, progress, say
+from hyperood.cli.terminal import print_facts, progress, say
+from hyperood.words import counted
 
 if TYPE_CHECKING:
     from hyperood.detectors.errors import ErrorModel, Intervals

@@ -8,7 +8,8 @@ from typer import Argument, BadParameter, Option
 
 from hyperood.cli import errors, options
 from hyperood.cli.files import load_with_detector, read_all, reading_options
-from hyperood.cli.terminal import counted, print_facts, progress
+from hyperood.cli.terminal import print_facts, progress
+from hyperood.words import counted
 
 if TYPE_CHECKING:
     from hyperood.detectors.items import ItemDetector

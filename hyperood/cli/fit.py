@@ -8,7 +8,8 @@ from typer import Argument, BadParameter, Option
 
 from hyperood.cli import errors, options
 from hyperood.cli.files import check_device, reading_options
-from hyperood.cli.terminal import counted, progress, say
+from hyperood.cli.terminal import progress, say
+from hyperood.words import counted
 
 if TYPE_CHECKING:
     from hyperood.data import Records

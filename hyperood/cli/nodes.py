@@ -7,7 +7,8 @@ from typer import Argument, BadParameter, Option
 
 from hyperood.cli import options
 from hyperood.cli.files import check_device
-from hyperood.cli.terminal import counted, progress, say
+from hyperood.cli.terminal import progress, say
+from hyperood.words import counted
 
 if TYPE_CHECKING:
     from hyperood.detectors.open_set import OpenSetDetector

@@ -9,7 +9,8 @@ from typer import Option
 
 from hyperood.cli import errors, options
 from hyperood.cli.files import load_with_detector, read_all, reading_options
-from hyperood.cli.terminal import counted, progress, say
+from hyperood.cli.terminal import progress, say
+from hyperood.words import counted
 
 if TYPE_CHECKING:
     from hyperood.batch.runner import Summary

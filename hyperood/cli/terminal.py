@@ -15,11 +15,6 @@ def say(line: str) -> None:
     print(printable(line), file=sys.stderr)
 
 
-def counted(count: int, noun: str) -> str:
-    """Return "1 row" or "1,200 rows"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def print_facts(facts: Sequence[Sequence[object]]) -> None:
     """Print rows on standard output, in aligned columns."""
     rows = [[printable(cell) for cell in row] for row in facts]

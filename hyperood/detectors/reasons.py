@@ -12,6 +12,7 @@ from hyperood.data.atom_tables import ELEMENT
 from hyperood.data.components import component_counts
 from hyperood.data.similarity import environments
 from hyperood.scoring import Assessment, Screening
+from hyperood.words import counted
 
 NO_REASON = "No single part is new, but the whole is far from the known ones."
 BY_COMPANY = "Ordinary alone, but the pool has too many like it."
@@ -73,7 +74,7 @@ class Familiar:
                 sentences.append(f"In {pieces:,} parts: nearly all {others}s are in one.")
             if not low <= size <= high:
                 sentences.append(
-                    f"{'Small' if size < low else 'Large'}, at {_counted(size, part)}: nearly all "
+                    f"{'Small' if size < low else 'Large'}, at {counted(size, part)}: nearly all "
                     f"{others}s have {f'{low:,} to ' * int(low < high)}{high:,}."
                 )
             unexplained = not sentences
@@ -81,7 +82,7 @@ class Familiar:
                 sentences.append(shape)
             if unexplained and (count := int(new_around[own].sum())):
                 sentences.append(
-                    f"Has {_counted(count, part)} of {size:,} with neighbours unlike those in any "
+                    f"Has {counted(count, part)} of {size:,} with neighbours unlike those in any "
                     f"{others}."
                 )
             found.append(sentences)
@@ -135,10 +136,6 @@ def _absent(values: NDArray, ascending: NDArray) -> NDArray[np.bool_]:
     if not len(ascending):
         return np.ones(len(values), bool)
     return ascending.take(np.searchsorted(ascending, values), mode="clip") != values
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _element(number: int) -> str:

@@ -23,8 +23,8 @@ class CountsEncoder(GraphEncoder):
     """Counts the neighbourhoods of each radius, with node and edge labels, weighted by rarity.
 
     Attributes that were only ever 0 or 1 in training, such as one-hot labels, count as labels.
-    Under 200 molecules do not show which sizes are usual, so the score then shifts from the distance
-    to the nearest ones to the angle: with n molecules, the distance's share is (n / 200)³.
+    Under 200 molecules do not show which sizes are usual, so the score then shifts from the
+    distance to the nearest ones to the angle: with n of them, the distance's share is (n / 200)³.
 
     Args:
         depth: The largest radius.

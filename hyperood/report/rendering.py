@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from hyperood.scoring.summary import percent
+from hyperood.words import counted
 
 
 def render(template: str, **values: Any) -> str:
@@ -32,7 +33,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "percent": percent,
         "number": "{:,}".format,
-        "counted": lambda count, noun: f"{count:,} {noun}{'s' * int(count != 1)}",
+        "counted": counted,
         "short": lambda text: text if len(text) <= 200 else f"{text[:200]}…",
     }
     return environment

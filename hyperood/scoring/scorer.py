@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 
+from hyperood.estimator import check_is_fitted
 from hyperood.scoring.atlas import Atlas
 from hyperood.scoring.bank import Scale, ViewBank
 from hyperood.scoring.conformal import alarms, as_scores, conformal_p_values, discoveries
@@ -140,6 +141,7 @@ class Scorer:
 
     def p_values(self, scores: ArrayLike) -> Scores:
         """Return (n,) conformal p-values: about the share of familiar items that score as high."""
+        check_is_fitted(self)
         return conformal_p_values(as_scores(scores), self.calibration_scores_)
 
     def flag(self, scores: ArrayLike, alpha: float = 0.05) -> NDArray[np.bool_]:
@@ -370,6 +372,8 @@ class Scorer:
         return np.average(evidence, 0, [bank.view.weight for bank in banks.values()])
 
     def _checked(self, views: Views) -> Views:
+        if not hasattr(self, "banks_"):
+            raise ValueError("This Scorer has no training points yet; call fit first.")
         if not isinstance(views, dict) or views.keys() != self.banks_.keys():
             raise ValueError(f"This was fitted on the views {list(self.banks_)}; give it the same.")
         return checked({name: views[name] for name in self.banks_}, self.device)

@@ -64,3 +64,8 @@ def test_the_command_writes_what_python_finds(files, tmp_path, monkeypatch, caps
     np.testing.assert_allclose(written.score, expected.table["score"], rtol=1e-5)
     assert written.iloc[:, -1].eq("mine").all() and written.known.sum() == 5 * (len(files) - 1)
     assert expected.summary.sentences[0] in capsys.readouterr().err
+
+
+def test_a_list_of_lists_is_audited_as_vectors():
+    rows = np.random.default_rng(0).normal(size=(40, 3))
+    assert audit(rows.tolist()).table["score"] == pytest.approx(audit(rows).table["score"])

@@ -72,3 +72,10 @@ def test_scores_of_ones_own_are_calibrated_without_a_bank():
 def test_a_score_that_is_not_finite_is_named():
     with pytest.raises(ValueError, match="row 1 is nan"):
         Scorer().calibrate([1.0, np.nan, 2.0])
+
+
+def test_an_unfitted_scorer_says_what_to_call():
+    with pytest.raises(ValueError, match="call fit first"):
+        Scorer().flag([1.0])
+    with pytest.raises(ValueError, match="call fit first"):
+        Scorer().calibrate([1.0]).assess({})
