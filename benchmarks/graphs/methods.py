@@ -8,13 +8,21 @@ import numpy as np
 from benchmarks.graphs.harness import Scorer, method
 from hyperood import HGOODD, GraphDetector
 from hyperood.data import Graphs
+from hyperood.data.colors import graph_keys
 from hyperood.detectors.graph import FAST_ENCODERS
 from hyperood.encoders import CountsEncoder, HGOODEncoder
+from hyperood.encoders.hgood.score import MAX_NEGATIVES, contrastive_terms
 from hyperood.scoring import CalibrationWarning
 
 ALONE, SCREEN, CONTRASTIVE = "`decision_function`", "`screen`", "`contrastive_score`"
 FLAGS = "`predict`"
 ALPHA = 0.05
+
+SCORE_TEMPERATURES = (0.5, 2, 10)
+# The name of each score of `paper`, with its `score_temperature` and `prototype_weight`.
+SCORE_SETTINGS = {
+    f"{tau}, {weight}": (tau, weight) for tau in SCORE_TEMPERATURES for weight in (0.25, 1)
+}
 
 
 @method("`GraphDetector`", sees_pool=[SCREEN])
@@ -61,15 +69,20 @@ def hgoodd_untrained(train: Graphs, seed: int, **settings: Any) -> Scorer:
 def paper(train: Graphs, seed: int, **settings: Any) -> Scorer:
     """Eq. 23 of a network that trains on every training graph, for exactly `max_steps` steps.
 
-    Each score is named by the weight of its prototype term.
+    One fit gives a score for each of `SCORE_SETTINGS`, since training reads none of them.
     """
     encoder = HGOODEncoder(epochs=10**6, random_state=seed, **settings).fit(train)
 
+    def terms(graphs: Graphs, temperature: float) -> np.ndarray:
+        found = encoder.embed(graphs), graph_keys(graphs), encoder.hierarchies_
+        return contrastive_terms(*found, encoder.manifold_, temperature).double().numpy()
+
     def score(pool: Graphs) -> dict[str, np.ndarray]:
-        return {
-            str(weight): encoder.set_params(prototype_weight=weight).contrastive_score(pool)
-            for weight in (0.25, 1)
-        }
+        standard = {}
+        for temperature in SCORE_TEMPERATURES:
+            usual = terms(train[:MAX_NEGATIVES], temperature)
+            standard[temperature] = (terms(pool, temperature).T - usual.mean(1)) / usual.std(1)
+        return {name: standard[tau] @ (1, weight) for name, (tau, weight) in SCORE_SETTINGS.items()}
 
     return score
 

@@ -10,6 +10,7 @@ from statistics import fmean
 
 from benchmarks.graphs.experiments import run_on_workers
 from benchmarks.graphs.harness import Trial
+from benchmarks.graphs.methods import SCORE_SETTINGS
 from benchmarks.graphs.protocols import PAIRS
 from benchmarks.graphs.summary import Column, published
 from benchmarks.store import RESULTS, Results, provenance
@@ -18,12 +19,11 @@ from benchmarks.tables import mean_spread, table
 TUNING_SEEDS, REPORTED_SEEDS = (100, 101), range(5)
 # One setting is chosen after another, each with the best of those before it.
 STAGES = (
-    {"max_steps": (15, 50, 150, 400)},
-    {"levels": ((10, 5), (20, 5))},
-    {"alpha": (0, 1)},
-    {"score_temperature": (0.1, 0.5, 2)},
+    {"max_steps": (400, 150, 50)},
+    {"levels": ((10, 5), (10, 5, 2))},
+    {"alpha": (1, 0)},
 )
-START = {"max_steps": 400, "levels": (10, 5), "alpha": 1, "score_temperature": 2}
+START = {"max_steps": 400, "levels": (10, 5), "alpha": 1}
 
 
 def candidates(stage: dict, chosen: dict) -> list[dict]:
@@ -83,13 +83,7 @@ def main() -> None:
         score = max(scores, key=scores.__getitem__)
         by_pair.append(aucs(results, trials(pair, settings, REPORTED_SEEDS))[score])
         levels = " → ".join(map(str, settings["levels"]))
-        choices = [
-            settings["max_steps"],
-            levels,
-            settings["alpha"],
-            settings["score_temperature"],
-            score,
-        ]
+        choices = [settings["max_steps"], levels, settings["alpha"], *SCORE_SETTINGS[score]]
         rows.append([pair.replace("+", " + "), *choices, mean_spread(by_pair[-1]), theirs])
     rows.append(
         ["Mean", *[""] * 5, mean_spread(map(fmean, zip(*by_pair, strict=True))), quoted[-1]]
