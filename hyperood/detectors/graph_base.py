@@ -30,6 +30,7 @@ from hyperood.scoring import Assessment, Family, Plan, Scorer, Views
 from hyperood.scoring.plan import Rows, Share
 from hyperood.scoring.pool import Smoother
 from hyperood.scoring.scorer import Encode, Refit
+from hyperood.scoring.views import in_chunks
 
 _PROBE = slice(4)
 # In a bank with more mixtures, such as one of ionic liquids, any part alone would look strange.
@@ -103,13 +104,16 @@ class BaseGraphDetector(ItemDetector):
             classes=classes,
             max_bank=self.max_bank,
         )
-        refit = self._refitter(graphs) if (plan.folds[plan.in_bank] >= 0).any() else None
         bank = graphs[plan.bank]
         for encoder in encoders.values():
             encoder.fit_with_progress(bank, progress or (lambda *_: None))
         scorer, by_parts = self._new_scorer(), self._judges_parts(bank, encoders)
+        node_scales = explanation.node_scales(encoders, bank)
+        bank = bank.compact()  # as large as the input until now, and the folds do not read it
+        familiar = Familiar(bank.widened())
+        refit = self._refitter(graphs) if (plan.folds[plan.in_bank] >= 0).any() else None
         scorer.fit(
-            lambda rows: _encode(encoders, graphs[rows]),
+            lambda rows: in_chunks(lambda part: _encode(encoders, graphs[rows[part]]), len(rows)),
             plan,
             refit=refit,
             classes=classes,
@@ -117,9 +121,8 @@ class BaseGraphDetector(ItemDetector):
             floors=(lambda rows: _floors(scorer, encoders, graphs)[rows]) if by_parts else None,
             progress=progress,
         )
-        self.encoders_, self.node_scales_ = encoders, explanation.node_scales(encoders, bank)
-        self.judges_parts_ = by_parts
-        self._keep(bank, Familiar(bank))
+        self.encoders_, self.node_scales_, self.judges_parts_ = encoders, node_scales, by_parts
+        self._keep(bank, familiar)
         self._adopt(scorer, np.flatnonzero(~readable))
         return self
 

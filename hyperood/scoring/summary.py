@@ -33,7 +33,8 @@ def describe_pool(
         sentences.append(_overall(found, fdr))
     if ordinary := int(found.by_company.sum()):
         sentences.append(
-            f"Of its discoveries, {ordinary:,} would pass alone, but the pool has too many such."
+            f"Of the screening's flags, {ordinary:,} would pass alone, but the pool has too many "
+            "of the kind."
         )
     sentences += describe_families(found, rows, ids)
     if not found.flagged.any() and not found.families:

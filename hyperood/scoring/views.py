@@ -123,7 +123,9 @@ def concat(parts: Sequence[Views]) -> Views:
 
 
 def in_chunks(
-    encode: Callable[[NDArray[np.int64]], Views], size: int, done: Callable[[float], object]
+    encode: Callable[[NDArray[np.int64]], Views],
+    size: int,
+    done: Callable[[float], object] = lambda _: None,
 ) -> Views:
     """Return the views of rows 0 to `size`, in bounded working memory. `done` gets the share."""
     parts = []

@@ -188,7 +188,7 @@ def test_a_family_is_compared_with_a_far_larger_training_set_by_its_share():
     assert "of 20 rows, is 10 times as common as in training, which has 30" in sentences(found)
 
 
-def test_a_large_bank_is_screened_compact_and_in_chunks_to_the_same_result(monkeypatch):
+def test_a_large_bank_is_fitted_and_screened_in_chunks_to_the_same_result(monkeypatch):
     train, familiar, novel = demo_molecules(train=1500, test=100)
     detector, pool = GraphDetector().fit(train), [*familiar, *novel]
     monkeypatch.setattr("hyperood.detectors.graph_base.CHUNK", 10**9)
@@ -196,6 +196,8 @@ def test_a_large_bank_is_screened_compact_and_in_chunks_to_the_same_result(monke
     assert detector.bank_.costs.sum() > 20_000  # so that the encoders read it in parts
     monkeypatch.setattr("hyperood.detectors.graph_base.CHUNK", 1000)
     monkeypatch.setattr("hyperood.scoring.views._CHUNK", 500)
+    again = GraphDetector().fit(train)
+    np.testing.assert_allclose(again.decision_scores_, detector.decision_scores_, atol=1e-5)
     monkeypatch.setattr("hyperood.data.Graphs.widened", None)
     np.testing.assert_allclose(detector.screen(pool).scores, plain.scores, atol=1e-4)
 
