@@ -75,7 +75,8 @@ def _without_protons(mol: Chem.Mol) -> Chem.Mol:
     for atom in mol.GetAtoms():
         atom.SetIsotope(0)
         if not atom.GetIsAromatic():
-            protonation = atom.GetTotalNumHs() or atom.GetDegree() == 1
+            paired = any(other.GetFormalCharge() > 0 for other in atom.GetNeighbors())  # as in NO2
+            protonation = (atom.GetTotalNumHs() or atom.GetDegree() == 1) and not paired
             atom.SetFormalCharge(0 if protonation else atom.GetFormalCharge())
             atom.SetNumExplicitHs(0)
             atom.SetNoImplicit(False)

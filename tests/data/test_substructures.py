@@ -17,6 +17,8 @@ CHAINS = ["C", "F", "Cl", "N", "O", "S"]
         ([f"{chain}n1ccccc1=O" for chain in CHAINS], "O=c1cccc[nH]1"),
         # Rings of several sizes are not passed off as a chain.
         ([f"O=C1O{'C' * size}C1N(C)S(C)(=O)=O" for size in range(9, 15)], "CN(C)S(C)(=O)=O"),
+        # A nitro group keeps both of its charges.
+        ([f"{chain}c1ccccc1[N+](=O)[O-]" for chain in CHAINS], "c1ccccc1[N+](=O)[O-]"),
         # Toluene describes nothing.
         ([f"c1ccccc1C{chain}" for chain in CHAINS], ""),
         # Copies don't make a majority.
