@@ -80,8 +80,9 @@ def score(name: str, bank: int, rows: int, data: Path) -> dict:
     return measure(*HYPEROOD, "score", *files, "-o", "out.csv")
 
 
-def judge(command: str, rows: int, data: Path) -> dict:
-    found = measure(*HYPEROOD, command, model(data), zinc(data, rows), "-o", "out.csv")
+def judge(command: str, rows: int, data: Path, bank: int | None = None) -> dict:
+    pool = queries(data, "MUV", rows) if bank else zinc(data, rows)
+    found = measure(*HYPEROOD, command, model(data, bank), pool, "-o", "out.csv")
     return found | {"output_mb": Path("out.csv").stat().st_size / 1e6}
 
 
@@ -156,6 +157,7 @@ PIECES: dict[str, Callable[[Path], dict]] = {
     "score-100000": partial(judge, "score", 100_000),
     "screen-10000": partial(judge, "screen", 10_000),
     "screen-100000": partial(judge, "screen", 100_000),
+    "screen-large-bank": partial(judge, "screen", 2000, bank=BANKS[-1]),
     **{piece: partial(fit, rows) for piece, rows in FITS.items()},
     "dask": on_dask,
     "faults": faults,

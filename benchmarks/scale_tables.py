@@ -45,6 +45,7 @@ def growth(rows: dict[str, Row]) -> Iterator[str]:
         (f"`score`, bank of {largest:,}", count // 10, "score-tenth"),
         ("`score`, model of lipo", 100_000, "score-100000"),
         *(("`screen`, model of lipo", size, f"screen-{size}") for size in (10_000, 100_000)),
+        (f"`screen`, bank of {largest:,}", 2000, "screen-large-bank"),
     ]
     for name, size, piece in ("on lipo", 4200, "fit-lipo"), ("on ZINC", 250_000, "fit-250000"):
         runs.append((f"`fit` {name}", size, piece))

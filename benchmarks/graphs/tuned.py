@@ -16,10 +16,10 @@ from benchmarks.graphs.summary import Column, published
 from benchmarks.store import RESULTS, Results, provenance
 from benchmarks.tables import mean_spread, table
 
-TUNING_SEEDS, REPORTED_SEEDS = (100, 101), range(5)
+TUNING_SEEDS, REPORTED_SEEDS = range(100, 105), range(5)
 # One setting is chosen after another, each with the best of those before it.
 STAGES = (
-    {"max_steps": (400, 150, 50)},
+    {"max_steps": (400, 150, 800)},
     {"levels": ((10, 5), (10, 5, 2))},
     {"alpha": (1, 0)},
 )
