@@ -57,7 +57,7 @@ DETECTORS = {"GraphDetector": GraphDetector, "HGOODD": HGOODD}
 
 
 def without_nodes(graph: nx.Graph | Chem.Mol, removed: list[int]) -> nx.Graph | Chem.Mol:
-    """Return a graph less some nodes. In a molecule, hydrogens take their places."""
+    """Return a graph less some nodes. A molecule keeps its largest piece, filled with hydrogens."""
     if isinstance(graph, nx.Graph):
         return graph.subgraph(set(graph) - set(removed)).copy()
     rest = Chem.RWMol(graph)
@@ -67,7 +67,7 @@ def without_nodes(graph: nx.Graph | Chem.Mol, removed: list[int]) -> nx.Graph | 
             neighbor.SetNoImplicit(False)
         rest.RemoveAtom(index)
     Chem.SanitizeMol(rest)
-    return rest.GetMol()
+    return max(Chem.GetMolFrags(rest, asMols=True), key=Chem.Mol.GetNumAtoms)
 
 
 def measure(root: Path, case: str, detector_name: str, seed: int) -> dict[str, float]:

@@ -24,3 +24,4 @@ def test_removed_nodes_leave_a_graph_or_a_real_molecule():
     pyrrole = Chem.MolFromSmiles("Cn1cccc1")
     assert Chem.MolToSmiles(without_nodes(pyrrole, [0])) == Chem.CanonSmiles("[nH]1cccc1")
     assert Chem.MolToSmiles(without_nodes(pyrrole, [0, 1])) == "C=CC=C"
+    assert Chem.MolToSmiles(without_nodes(Chem.MolFromSmiles("CCCCOC"), [4])) == "CCCC"
