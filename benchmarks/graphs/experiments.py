@@ -57,7 +57,10 @@ def experiments() -> dict[str, list[Trial]]:
     """Return the trials of each experiment. Experiments share the trials that they both need."""
     learned = ("wl_kernel", "propagation_kernel", "ocgin")
     plans = {
-        "table1": [plan(name, PAIRS, EVERY_POOL) for name in ("default", "network", "hgoodd")],
+        "table1": [
+            *(plan(name, PAIRS, EVERY_POOL) for name in ("default", "hgoodd")),
+            plan("network", PAIRS, EVERY_POOL | {"first": 3}),
+        ],
         "training": [
             plan(name, PAIRS, THREE_SEEDS)
             for name in ("default", "network", "untrained", "hgoodd", "hgoodd_untrained")

@@ -19,7 +19,7 @@ from benchmarks.tables import mean_spread, table
 TUNING_SEEDS, REPORTED_SEEDS = range(100, 105), range(5)
 # One setting is chosen after another, each with the best of those before it.
 STAGES = (
-    {"max_steps": (400, 150, 800)},
+    {"max_steps": (400, 150)},
     {"levels": ((10, 5), (10, 5, 2))},
     {"alpha": (1, 0)},
 )
