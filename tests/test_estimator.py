@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, clone
 
@@ -24,8 +25,11 @@ def test_a_plain_estimator_has_the_parameters_of_scikit_learn():
         plain.set_params(size=1)
 
 
-def test_score_starts_without_scikit_learn_and_pandas(tmp_path):
-    GraphDetector().fit(CHAINS).save(tmp_path / "model")
-    (tmp_path / "one.smi").write_text("CCO\n")
-    command = [sys.executable, "-c", COMMAND, "score", tmp_path / "model", tmp_path / "one.smi"]
-    assert subprocess.check_output(command, text=True).splitlines()[-1] == "loaded:"
+@pytest.mark.parametrize("name", ["chains.smi", "vectors.npy"])
+def test_fit_and_score_start_without_scikit_learn_and_pandas(name, tmp_path):
+    (tmp_path / "chains.smi").write_text("\n".join(CHAINS))
+    np.save(tmp_path / "vectors.npy", np.random.default_rng(0).normal(size=(40, 3)))
+    for arguments in (["fit", name, "-o", "model"], ["score", "model", name]):
+        command = [sys.executable, "-c", COMMAND, *arguments]
+        said = subprocess.check_output(command, text=True, cwd=tmp_path)
+        assert said.splitlines()[-1] == "loaded:"

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import clone
 
 from hyperood.data import Records
 from hyperood.detectors.base import OnError, SavedEstimator, one_each
@@ -86,6 +85,8 @@ class ErrorModel(SavedEstimator):
         Raises:
             ValueError: The predictions were made in sample, or fewer than 20 rows are complete.
         """
+        from sklearn.base import clone
+
         default = EmbeddingDetector if holds_vectors(X) else GraphDetector
         detector: Any = default() if self.detector is None else clone(self.detector)
         data, size, readable = training_items(detector, X, fitting)

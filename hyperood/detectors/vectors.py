@@ -106,6 +106,8 @@ def as_vectors(X: Any) -> Vectors:
         X = X.tolist()
     if isinstance(X, list | tuple):
         X = _filled(X)
+    if type(X) is np.ndarray and X.ndim == 2 and X.shape[1] and X.dtype in (np.float64, np.float32):
+        return X  # so that a command need not import scikit-learn
     from sklearn.utils import check_array
 
     vectors = check_array(
