@@ -35,6 +35,16 @@ def screened(root: Path, seed: int) -> dict[str, Any]:
     return {"counts": counts}
 
 
+def by_fingerprints(root: Path, seed: int) -> dict[str, Any]:
+    """Count the foreign among the 30 that are least similar to any training molecule."""
+    return {
+        "counts": {
+            name: foreign[np.argsort(-tanimoto_scores(train, pool))[:FOREIGN]].sum()
+            for name, train, pool, foreign in deliveries(root, seed)
+        }
+    }
+
+
 def audited(root: Path, seed: int) -> dict[str, Any]:
     """Count the planted ZINC molecules among the highest scores of CHEMBL2034_Ki."""
     known = pd.read_csv(root / "moleculeace" / "CHEMBL2034_Ki.csv")["smiles"].tolist()
@@ -49,17 +59,19 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the data folder")
     root, results = parser.parse_args().data, Results("needles")
     warnings.simplefilter("ignore", CalibrationWarning)
-    runs, audits = (
+    runs, peers, audits = (
         [results.compute({"part": f.__name__, "seed": s}, partial(f, root, s)) for s in SEEDS]
-        for f in (screened, audited)
+        for f in (screened, by_fingerprints, audited)
     )
-    means = {name: np.mean([run["counts"][name] for run in runs], 0) for name in runs[0]["counts"]}
+    both = [(run["counts"], peer["counts"]) for run, peer in zip(runs, peers, strict=True)]
+    means = {name: np.mean([[*a[name], b[name]] for a, b in both], 0) for name in both[0][0]}
     means["All six, of 180"] = sum(means.values())
     header = ["Delivery", "In the top 30", "Flagged", "Familiar, flagged", "In a family"]
+    header += ["Familiar, in a family", "In Tanimoto's top 30"]
     rows = [[name, *(f"{value:.1f}" for value in row)] for name, row in means.items()]
     ours, theirs = (np.mean([run[name] for run in audits]) for name in ("audit", "Tanimoto"))
     results.write_table(
-        f"{table([*header, 'Familiar, in a family'], rows)}\n\n"
+        f"{table(header, rows)}\n\n"
         f"With {PLANTED} ZINC molecules planted in CHEMBL2034_Ki, `audit` has {ours:.1f} of them "
         f"among its highest {PLANTED}, and the nearest other's Tanimoto similarity {theirs:.1f}."
     )
