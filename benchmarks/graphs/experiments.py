@@ -72,7 +72,7 @@ def experiments() -> dict[str, list[Trial]]:
         ],
         "table2": [plan(name, ANOMALY_SETS, EVERY_FOLD) for name in ("default", "hgoodd")],
         "table3": [
-            plan("hgoodd", PAIRS, THREE_SEEDS, **settings)
+            plan("hgoodd", PAIRS, {"first": 3}, **settings)
             for settings in ({}, *SPACES.values(), *ABLATIONS.values())
         ],
         "lifts": [

@@ -114,11 +114,10 @@ def table3(summary: Summary) -> str:
 def components(summary: Summary) -> str:
     """The full model less each variant of Table III, on paired seeds."""
     lines = [
-        _less(line, f"{line.score}: gain over the variant {title}", settings=settings)
-        for line in summary.lines("hgoodd")
+        _less(PAPER_SCORE, f"Gain over the variant {title}", settings=settings)
         for title, settings in (experiments.ABLATIONS | experiments.SPACES).items()
     ]
-    return summary.grid(lines, FIRST_AND_BOTH)
+    return summary.grid(lines, FIRST_AND_BOTH[:1])
 
 
 def lifts(summary: Summary) -> str:
