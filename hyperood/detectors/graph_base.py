@@ -15,7 +15,7 @@ from hyperood.data.molecules import Molecule, dropped_fragments
 from hyperood.data.scaffolds import scaffold_names
 from hyperood.data.schema import GraphSchema, settle, with_edge_features
 from hyperood.data.similarity import tanimoto
-from hyperood.detectors import explanation
+from hyperood.detectors import elements, explanation
 from hyperood.detectors.base import OnError, one_each
 from hyperood.detectors.explanation import Explanation, Neighbor, Prototype
 from hyperood.detectors.items import ItemDetector, Items
@@ -23,7 +23,7 @@ from hyperood.detectors.labels import class_numbers
 from hyperood.detectors.modes import usual_modes
 from hyperood.detectors.reasons import Familiar, last_resorts
 from hyperood.encoders import GraphEncoder, catalog
-from hyperood.encoders.base import CHUNK
+from hyperood.encoders.base import CHUNK, trust
 from hyperood.encoders.checks import require_same
 from hyperood.io.schema import GRAPHS, MOLECULES, Schema
 from hyperood.scoring import Assessment, Family, Plan, Scorer, Views
@@ -46,6 +46,7 @@ class BaseGraphDetector(ItemDetector):
     Attributes:
         encoders_: The fitted encoders, by name.
         judges_parts_: Whether a mixture of molecules scores at least as high as each of its parts.
+        elements_: (119,) The bank's elements, where no moments show a new one. Otherwise None.
     """
 
     baseline_name = "node count"
@@ -112,16 +113,25 @@ class BaseGraphDetector(ItemDetector):
         bank = bank.compact()  # as large as the input until now, and the folds do not read it
         familiar = Familiar(bank.widened())
         refit = self._refitter(graphs) if (plan.folds[plan.in_bank] >= 0).any() else None
+        full_moments = "moments" in encoders and trust(len(bank)) == 1
+        by_elements = "counts" in encoders and bank.smiles[0] and not full_moments
+
+        def adjust(scores: NDArray) -> NDArray:
+            if by_parts:
+                scores = np.maximum(scores, _floors(scorer, encoders, graphs)[plan.rows])
+            return scores + (elements.training_surcharges(graphs, plan) if by_elements else 0)
+
         scorer.fit(
             lambda rows: in_chunks(lambda part: _encode(encoders, graphs[rows[part]]), len(rows)),
             plan,
             refit=refit,
             classes=classes,
             ids=graphs.ids,
-            floors=(lambda rows: _floors(scorer, encoders, graphs)[rows]) if by_parts else None,
+            adjust=adjust,
             progress=progress,
         )
         self.encoders_, self.node_scales_, self.judges_parts_ = encoders, node_scales, by_parts
+        self.elements_ = elements.presence(bank.widened()).any(0) if by_elements else None
         self._keep(bank, familiar)
         self._adopt(scorer, np.flatnonzero(~readable))
         return self
@@ -256,6 +266,7 @@ class BaseGraphDetector(ItemDetector):
             "bank": self._bank.get_state(),
             "familiar": vars(self._familiar),
             "judges_parts": self.judges_parts_,
+            "elements": self.elements_,
             "unreadable": self.unreadable_,
             "node_scales": self.node_scales_,
         }
@@ -266,10 +277,10 @@ class BaseGraphDetector(ItemDetector):
         bank, self.node_scales_ = Graphs.from_state(state["bank"]), state["node_scales"]
         if "familiar" in state:
             self._keep(bank, Familiar.from_state(state["familiar"]))
-            self.judges_parts_ = state["judges_parts"]
-        else:  # format 1 stored neither
+            self.judges_parts_, self.elements_ = state["judges_parts"], state["elements"]
+        else:  # format 1 stored none of these
             self._keep(bank, Familiar(bank))
-            self.judges_parts_ = self._judges_parts(bank, self.encoders_)
+            self.judges_parts_, self.elements_ = self._judges_parts(bank, self.encoders_), None
         self._adopt(self._new_scorer().set_state(state["scorer"]), state["unreadable"])
         if own:
             saved = {name: bank.view[_PROBE] for name, bank in self.scorer_.banks_.items()}
@@ -295,9 +306,9 @@ class BaseGraphDetector(ItemDetector):
         return takes_parts and bool(np.mean(component_counts(bank) > 1) <= _MOST_MIXTURES)
 
     def _adjuster(self, data: Graphs) -> Smoother | None:
-        if not self.judges_parts_:
-            return None
-        return partial(np.maximum, _floors(self.scorer_, self.encoders_, data))
+        least = _floors(self.scorer_, self.encoders_, data) if self.judges_parts_ else 0
+        added = 0 if self.elements_ is None else elements.surcharges(data, self.elements_)
+        return lambda scores: np.maximum(scores, least) + added
 
     def _refitter(self, graphs: Graphs) -> Refit:
         """Return the function that fits new encoders on some rows of `graphs`."""

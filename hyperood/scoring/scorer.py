@@ -97,7 +97,7 @@ class Scorer:
         refit: Refit | None = None,
         classes: NDArray[np.int64] | None = None,
         ids: NDArray | None = None,
-        floors: Callable[[Rows], Scores] | None = None,
+        adjust: Smoother | None = None,
         progress: Progress | None = None,
     ) -> Self:
         """Fill the bank, and calibrate each fold on a model of the other folds.
@@ -109,7 +109,7 @@ class Scorer:
                 fits such encoders on those alone, and returns their function from rows to views.
             classes: (n,) Class numbers. Each class then has one prototype.
             ids: (n,) What `nearest` calls the rows; by default their numbers, from 1.
-            floors: From rows to the least scores that they get. It may call `score`.
+            adjust: Maps the scores of `plan.rows` to those to calibrate on. It may call `score`.
             progress: Called with the items calibrated, and their number in all.
         """
         if self.n_neighbors < 1 or not len(self.levels):
@@ -125,7 +125,7 @@ class Scorer:
         scores = self._fuse(measured)
         names = plan.bank + 1 if ids is None else ids[plan.bank]
         self.bank_ids_, self.known_keys_ = names.astype(str).astype(object), np.sort(plan.keys)
-        scores = np.maximum(scores, floors(plan.rows)) if floors else scores
+        scores = adjust(scores) if adjust else scores
         self.decision_scores_ = np.append(scores, np.nan)[plan.items]
         self.reference_ = Reference.of(plan, scores, lambda rows: self._checked(encode(rows)))
         return self.calibrate(scores[plan.folds != NO_FOLD])

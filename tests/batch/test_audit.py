@@ -69,3 +69,9 @@ def test_the_command_writes_what_python_finds(files, tmp_path, monkeypatch, caps
 def test_a_list_of_lists_is_audited_as_vectors():
     rows = np.random.default_rng(0).normal(size=(40, 3))
     assert audit(rows.tolist()).table["score"] == pytest.approx(audit(rows).table["score"])
+
+
+@pytest.mark.parametrize("size", [80, 300])
+def test_a_lone_foreign_element_is_flagged_on_an_ordinary_scaffold(size):
+    silane = "O=C(Nc1ccccc1)c1ccc(cc1)[Si](C)(C)C"
+    assert audit([silane, *demo_molecules(train=size, test=1).train]).table["ood"][0] == 1

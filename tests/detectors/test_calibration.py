@@ -96,3 +96,20 @@ def test_a_small_set_leans_on_the_counts_unless_only_the_moments_see_its_attribu
     edges = torch.tensor([[0], [1]])
     assert weight(TRAIN[:20]) == pytest.approx(0.001)
     assert weight([Data(x=torch.full((2, 1), i / 7), edge_index=edges) for i in range(20)]) == 1
+
+
+def test_a_small_set_flags_an_element_that_it_lacks(tmp_path):
+    train = demo_molecules(train=80, test=1).train
+    odd = [f"O=C(Nc1ccccc1)c1ccc(cc1){group}" for group in ("[Si](C)(C)C", "B(O)O", "C")]
+    GraphDetector().fit(train).save(tmp_path / "model")
+    assert load(tmp_path / "model").predict(odd).tolist() == [1, 1, 0]
+
+
+def test_an_element_that_only_one_group_has_is_new_to_that_group():
+    train = demo_molecules(train=60, test=1).train
+    silanes = [f"O=C(N{'C' * length})c1ccc(cc1)[Si](C)(C)C" for length in (1, 2)]
+    together, apart = (
+        GraphDetector().fit([*silanes, *train], groups=groups).decision_scores_[:2]
+        for groups in ([0, *range(61)], None)
+    )
+    assert apart.max() < 4 <= together.min()
