@@ -24,9 +24,9 @@ def presence(molecules: Graphs) -> NDArray[np.bool_]:
     return found
 
 
-def surcharges(molecules: Graphs, known: NDArray[np.bool_]) -> NDArray[np.float64]:
+def surcharges(molecules: Graphs, known: NDArray) -> NDArray[np.float64]:
     """Return (G,) what their scores gain, given the (119,) or (G, 119) elements that are known."""
-    return _SURCHARGE * (presence(molecules) & ~(known | _COMMON)).any(1)
+    return np.where((presence(molecules) & ~(known | _COMMON)).any(1), _SURCHARGE, 0.0)
 
 
 def training_surcharges(molecules: Graphs, plan: Plan) -> NDArray[np.float64]:

@@ -131,7 +131,7 @@ class BaseGraphDetector(ItemDetector):
             progress=progress,
         )
         self.encoders_, self.node_scales_, self.judges_parts_ = encoders, node_scales, by_parts
-        self.elements_ = elements.presence(bank.widened()).any(0) if by_elements else None
+        self.elements_ = elements.presence(bank.widened()).max(0) if by_elements else None
         self._keep(bank, familiar)
         self._adopt(scorer, np.flatnonzero(~readable))
         return self
