@@ -13,10 +13,10 @@ from hyperood.batch.runner import Summary, result_table
 from hyperood.batch.screening import require_readable
 from hyperood.data import Records
 from hyperood.detectors.embedding import EmbeddingDetector
-from hyperood.detectors.error_items import holds_vectors
 from hyperood.detectors.graph import GraphDetector
 from hyperood.detectors.items import ItemDetector
 from hyperood.detectors.reasons import NO_REASON, Familiar
+from hyperood.detectors.vectors import holds_vectors
 from hyperood.io import Input
 from hyperood.io.output import Table
 from hyperood.scoring import Assessment, Screening

@@ -1,27 +1,15 @@
 """The training items of `ErrorModel`, whichever detector they are for."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import issparse
 
 from hyperood.data.assembly import row_ids
 from hyperood.detectors.embedding import EmbeddingDetector
 from hyperood.detectors.items import ItemDetector
 from hyperood.detectors.vectors import as_vectors, column_names, holds_views
 from hyperood.scoring.views import count, select
-
-
-def holds_vectors(X: Any) -> bool:
-    """Whether X is for `EmbeddingDetector`, and not for a detector of graphs."""
-    if isinstance(X, Mapping) or issparse(X):
-        return True
-    if getattr(X, "ndim", 1) == 2:
-        return not isinstance(np.asarray(X[:1]).flat[0], str) if isinstance(X, np.ndarray) else True
-    first = next(iter(X), None) if isinstance(X, list | tuple) or hasattr(X, "ndim") else None
-    return isinstance(first, list) or getattr(first, "ndim", 0) == 1
 
 
 def training_items(

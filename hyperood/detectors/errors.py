@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 from hyperood.data import Records
 from hyperood.detectors.base import OnError, SavedEstimator, one_each
 from hyperood.detectors.embedding import EmbeddingDetector
-from hyperood.detectors.error_items import holds_vectors, rows_of, training_items
+from hyperood.detectors.error_items import rows_of, training_items
 from hyperood.detectors.graph import GraphDetector
 from hyperood.detectors.items import ItemDetector
 from hyperood.detectors.loading import restored
 from hyperood.detectors.modes import usual_modes
 from hyperood.detectors.targets import as_values, check_targets, complete_rows
+from hyperood.detectors.vectors import holds_vectors
 from hyperood.scoring.error_clues import Clues, Values
 from hyperood.scoring.error_scale import ErrorScale
 from hyperood.scoring.views import count

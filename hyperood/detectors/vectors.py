@@ -89,6 +89,16 @@ def holds_views(X: Any) -> bool:
     return isinstance(X, Mapping) and not issparse(X)
 
 
+def holds_vectors(X: Any) -> bool:
+    """Whether X is for `EmbeddingDetector`, and not for a detector of graphs."""
+    if isinstance(X, Mapping) or issparse(X):
+        return True
+    if getattr(X, "ndim", 1) == 2:
+        return not isinstance(np.asarray(X[:1]).flat[0], str) if isinstance(X, np.ndarray) else True
+    first = next(iter(X), None) if isinstance(X, list | tuple) or hasattr(X, "ndim") else None
+    return isinstance(first, list) or getattr(first, "ndim", 0) == 1
+
+
 def as_vectors(X: Any) -> Vectors:
     """Return an (n, d) array or CSR matrix of floats, with NaN for what is missing."""
     if isinstance(X, torch.Tensor):
